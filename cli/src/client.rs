@@ -1,0 +1,109 @@
+//! How the commands talk to a router: through the public API, like anyone else.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use clap::Args;
+use ledger::input::check_sale_id;
+use proto::keys::{ADMIN_KEY, SERVER_KEY};
+use reqwest::{Method, RequestBuilder, Url};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+const TIMEOUT: Duration = Duration::from_secs(60);
+const LOAD_KEYS: &str = "Load the cluster's keys with `export $(cat DIR/keys.env)`, where DIR is the folder of \
+                         `stockade init`, or stockade-data for `stockade dev`";
+
+#[derive(Args)]
+pub struct Target {
+    /// A router's address. The key comes from STOCKADE_ADMIN_KEY
+    #[arg(long, env = "STOCKADE_URL", default_value = "http://127.0.0.1:8080", global = true)]
+    url: String,
+    /// Print JSON, for programs
+    #[arg(long, global = true)]
+    pub json: bool,
+}
+
+#[derive(Clone)]
+pub struct Client {
+    http: reqwest::Client,
+    url: String,
+    key: String,
+}
+
+/// The router's answer to a call that it did not carry out.
+#[derive(Debug)]
+pub struct Refused {
+    pub code: String,
+    detail: String,
+}
+
+impl std::error::Error for Refused {}
+
+impl std::fmt::Display for Refused {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} ({})", self.detail, self.code)?;
+        match self.code.as_str() {
+            "unauthenticated" | "forbidden" => write!(f, ". {LOAD_KEYS}"),
+            "sale_not_found" => f.write_str(". `stockade sale list` shows the sales"),
+            _ => Ok(()),
+        }
+    }
+}
+
+impl Target {
+    pub fn client(&self) -> Result<Client> {
+        let key =
+            [ADMIN_KEY, SERVER_KEY].iter().find_map(|name| std::env::var(name).ok().filter(|key| !key.is_empty()));
+        Client::new(&self.url, key.with_context(|| format!("{ADMIN_KEY} is not set. {LOAD_KEYS}"))?)
+    }
+}
+
+impl Client {
+    pub fn new(url: &str, key: String) -> Result<Self> {
+        let is_http = Url::parse(url).is_ok_and(|url| matches!(url.scheme(), "http" | "https"));
+        ensure!(is_http, "STOCKADE_URL must look like http://127.0.0.1:8080, not {url:?}");
+        let http = reqwest::Client::builder().timeout(TIMEOUT).redirect(reqwest::redirect::Policy::none()).build()?;
+        Ok(Self { http, url: url.trim_end_matches('/').into(), key })
+    }
+
+    pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
+        self.http.request(method, format!("{}{path}", self.url)).bearer_auth(&self.key)
+    }
+
+    /// A request for a sale, or with `rest`, for something of it.
+    pub fn sale(&self, method: Method, id: &str, rest: &str) -> Result<RequestBuilder> {
+        check_sale_id(id).map_err(|invalid| anyhow!("the sale's id {}", invalid.problem))?;
+        Ok(self.request(method, &format!("/v1/sales/{id}{rest}")))
+    }
+
+    pub async fn send<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T> {
+        let url = &self.url;
+        let response = request.send().await.map_err(|error| {
+            let (is_connect, error) = (error.is_connect(), anyhow::Error::from(error));
+            match is_connect {
+                true => anyhow!("no router answers at {url} ({}). Start one, or set STOCKADE_URL", error.root_cause()),
+                false => {
+                    anyhow!("the router at {url} did not answer ({}). It is safe to run this again", error.root_cause())
+                }
+            }
+        })?;
+        let (status, body) = (response.status(), response.bytes().await?);
+        let strange = || format!("{url} answered {status}, and not as a router does. Check STOCKADE_URL");
+        if status.is_success() {
+            return serde_json::from_slice(if body.is_empty() { b"null" } else { &body }).with_context(strange);
+        }
+        let problem: Value = serde_json::from_slice(&body).unwrap_or_default();
+        let (code, detail) = problem["code"].as_str().zip(problem["detail"].as_str()).with_context(strange)?;
+        Err(Refused { code: code.into(), detail: detail.into() }.into())
+    }
+
+    pub async fn find_sale(&self, id: &str) -> Result<Option<Value>> {
+        match self.send(self.sale(Method::GET, id, "")?).await {
+            Err(error) if error.downcast_ref::<Refused>().is_some_and(|refused| refused.code == "sale_not_found") => {
+                Ok(None)
+            }
+            found => found.map(Some),
+        }
+    }
+}

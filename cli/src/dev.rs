@@ -1,0 +1,106 @@
+//! A whole cluster in one process: the same nodes and router as anywhere else, on loopback.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use clap::Args;
+use futures_util::future::try_join_all;
+use proto::cluster::Cluster;
+use proto::keys::Keys;
+use reqwest::Method;
+use serde_json::{Value, json};
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
+
+use crate::client::Client;
+use crate::ops::{OpsListen, listen};
+use crate::output::say;
+use crate::serve::{Feed, RunningRouter, stop_signal};
+
+const NODES: [&str; 3] = ["a", "b", "c"];
+const SHARDS: u16 = 3;
+const START_PATIENCE: Duration = Duration::from_secs(60);
+
+#[derive(Args)]
+pub struct Dev {
+    /// Where to serve the API
+    #[arg(long, env = "STOCKADE_LISTEN", value_name = "ADDR", default_value = "127.0.0.1:8080")]
+    listen: String,
+    /// The folder for the data and keys.env
+    #[arg(long, env = "STOCKADE_DATA", value_name = "DIR", default_value = "stockade-data")]
+    data: PathBuf,
+    #[command(flatten)]
+    feed: Feed,
+    #[command(flatten)]
+    ops: OpsListen,
+}
+
+impl Dev {
+    pub async fn run(self) -> Result<()> {
+        let (postgres, stop, ops) = (self.feed.postgres()?, stop_signal()?, self.ops.open().await?);
+        let listener = listen(&self.listen, "--listen").await?;
+        let url = format!("http://{}", listener.local_addr()?);
+
+        // The nodes take whatever ports are free, each time anew.
+        let ports = try_join_all(NODES.map(|_| router::http::bind("127.0.0.1:0"))).await?;
+        let address =
+            |(name, port): (&str, &tokio::net::TcpListener)| Ok((name.to_string(), port.local_addr()?.to_string()));
+        let places = NODES.into_iter().zip(&ports).map(address).collect::<Result<Vec<_>>>()?;
+        let mut cluster = match Cluster::exists_in(&self.data) {
+            true => Cluster::load(&self.data)?,
+            false => Cluster::create(&self.data, &places, SHARDS)?,
+        };
+        let is_dev = cluster.nodes.iter().map(|node| node.name.as_str()).eq(NODES)
+            && cluster.nodes.iter().all(|node| node.address.starts_with("127.0.0.1:"));
+        anyhow::ensure!(
+            is_dev,
+            "{} holds a cluster that `stockade dev` did not make. Give --data another folder",
+            self.data.display()
+        );
+        cluster.nodes.iter_mut().zip(places).for_each(|(node, (_, address))| node.address = address);
+
+        // The nodes stop only once the router has drained.
+        let drained = CancellationToken::new();
+        let mut nodes = Vec::new();
+        for (name, port) in NODES.into_iter().zip(ports) {
+            let mut node = node::Node::open(&cluster, name, &self.data.join(format!("data-{name}"))).await?;
+            node.serve(port);
+            nodes.push(node.run(drained.cancelled()));
+        }
+        let router = RunningRouter::start(cluster, postgres)?;
+        ops.serve(router.readiness(&stop));
+        let (keys, is_ready) = (router.keys.clone(), router.readiness(&stop));
+        let serving = async {
+            let _on_exit = drained.drop_guard_ref();
+            router.serve(listener, &stop).await
+        };
+        let welcome =
+            async { stop.run_until_cancelled(welcome(&url, &keys, &self.data, is_ready)).await.unwrap_or(Ok(())) };
+        tokio::try_join!(serving, try_join_all(nodes), welcome).map(drop)
+    }
+}
+
+async fn welcome(url: &str, keys: &Keys, data: &Path, is_ready: impl Fn() -> bool) -> Result<()> {
+    let forming = async {
+        while !is_ready() {
+            sleep(Duration::from_millis(10)).await;
+        }
+    };
+    timeout(START_PATIENCE, forming).await.context("the nodes did not form a cluster")?;
+    let client = Client::new(url, keys.admin.clone())?;
+    if client.find_sale("demo").await?.is_none() {
+        let phone = json!({"sku": "phone", "name": "Phone", "price": "199.00", "list_price": "499.00", "stock": 1000});
+        let demo = json!({"name": "Demo drop", "currency": "USD", "items": [phone]});
+        client.send::<Value>(client.sale(Method::PUT, "demo", "")?.json(&demo)).await?;
+    }
+    let order = json!({"buyer": format!("u-{}", rand::random_range(1000..100_000)), "items": [{"sku": "phone"}]});
+    say!("Stockade is serving {url}, from three nodes with their data in {}. Ctrl-C stops it.", data.display())?;
+    say!("\nBuy from the sale `demo`:\n")?;
+    say!(
+        "  curl {url}/v1/sales/demo/orders -H 'Authorization: Bearer {}' -H 'Content-Type: application/json' -d '{order}'",
+        keys.server
+    )?;
+    say!("\nLoad the keys, for `stockade sale` and `stockade bench`:\n")?;
+    say!("  export $(cat {}) STOCKADE_URL={url}\n", data.join(Keys::FILE).display())
+}

@@ -1,0 +1,40 @@
+//! All of Stockade's rules, as plain functions over memory: no I/O, no async and no clock.
+//!
+//! There are two state machines, the [`catalog`] and the [`shard`], both driven through a [`Ledger`]. The rest is what
+//! a router decides from reading them: [`view`], [`refill`], [`sweep`] and [`audit`].
+//!
+//! Commands, events and checkpoints are stored in a positional encoding. To keep stored data opening, add enum
+//! variants at the end, and never reorder or retype a field without a new format version.
+
+pub mod audit;
+pub mod catalog;
+mod ids;
+pub mod input;
+mod machine;
+mod money;
+mod order;
+mod purchase;
+pub mod refill;
+mod sale;
+pub mod shard;
+mod stock;
+pub mod sweep;
+pub mod terms;
+pub mod view;
+
+pub use ids::{GroupId, ItemNo, OrderId, SaleNo};
+pub use machine::{Applied, Batch, Decision, Ledger, Moment, Record, Rules};
+pub use money::{Amount, Currency};
+pub use order::{Label, Line, Order, Standing, Status};
+pub use purchase::{Ask, Purchase};
+pub use sale::{Phase, Sale, Slot};
+pub use stock::{Bucket, Flow, Flows, Receipt, Units};
+
+/// Milliseconds since the Unix epoch.
+pub type Millis = i64;
+
+/// A string that needs no allocation when it is short, as most ids are.
+pub type Text = compact_str::CompactString;
+
+/// A list that needs no allocation for one element, as most orders have one line.
+pub type Few<T> = smallvec::SmallVec<[T; 1]>;

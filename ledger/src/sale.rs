@@ -1,0 +1,90 @@
+use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
+
+use crate::terms::{Item, Terms};
+use crate::{Flows, GroupId, ItemNo, Millis, Receipt, SaleNo, Text, Units};
+
+/// The catalog's record of a sale. Shards and routers keep copies, and take only one with a higher `revision`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Sale {
+    pub no: SaleNo,
+    pub id: Text,
+    pub epoch: u32,
+    /// The shards that its buyers hash to. It never changes, so that no dedup set has to move.
+    pub ring: Vec<GroupId>,
+    pub created_at: Millis,
+    /// Rises when the terms or the pause change. Operators see it.
+    pub version: u64,
+    /// The catalog's count of changes, to any sale, when this one last changed in any way.
+    pub revision: u64,
+    pub paused: bool,
+    pub terms: Terms,
+    /// One for each SKU that the sale has ever had.
+    pub slots: Vec<Slot>,
+}
+
+/// The catalog's side of an item's stock. It keeps no units: `stock` is what it has sent less what came back.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Slot {
+    pub sku: Text,
+    /// The item's place in the terms, unless it was taken off sale.
+    pub listed: Option<u32>,
+    pub flows: Flows,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Phase {
+    Upcoming,
+    Open,
+    Paused,
+    Ended,
+}
+
+impl Sale {
+    pub fn phase(&self, now: Millis) -> Phase {
+        let settings = &self.terms.settings;
+        if settings.ends_at.is_some_and(|end| end <= now) {
+            Phase::Ended
+        } else if self.paused {
+            Phase::Paused
+        } else if settings.starts_at.is_some_and(|start| now < start) {
+            Phase::Upcoming
+        } else {
+            Phase::Open
+        }
+    }
+
+    pub fn item(&self, item: ItemNo) -> Option<&Item> {
+        Some(&self.terms.items[self.slots.get(item.index())?.listed? as usize])
+    }
+
+    pub fn stock(&self, item: ItemNo) -> u64 {
+        self.item(item).map_or(0, |item| item.stock)
+    }
+
+    pub fn item_numbers(&self) -> impl Iterator<Item = ItemNo> + use<> {
+        (0..self.slots.len() as u32).map(ItemNo)
+    }
+
+    /// The number of each SKU that is on sale.
+    pub fn numbers_by_sku(&self) -> HashMap<Text, ItemNo> {
+        let slots = self.item_numbers().zip(&self.slots);
+        slots.filter(|(_, slot)| slot.listed.is_some()).map(|(item, slot)| (slot.sku.clone(), item)).collect()
+    }
+
+    /// The units that the catalog must take back before these terms can replace the sale's.
+    pub fn lowering(&self, terms: &Terms) -> Vec<Units> {
+        let stocks: HashMap<&Text, u64> = terms.items.iter().map(|item| (&item.sku, item.stock)).collect();
+        let drop = |(item, slot): (ItemNo, &Slot)| {
+            let count = self.stock(item).saturating_sub(stocks.get(&slot.sku).copied().unwrap_or(0));
+            (count > 0).then_some(Units { item, count })
+        };
+        self.item_numbers().zip(&self.slots).filter_map(drop).collect()
+    }
+
+    /// Everything that the catalog has sent to a shard.
+    pub(crate) fn receipts_for(&self, shard: GroupId) -> impl Iterator<Item = Receipt> {
+        let slots = self.item_numbers().zip(&self.slots);
+        slots.map(move |(item, slot)| Receipt { from: GroupId::CATALOG, item, total: slot.flows.with(shard).sent })
+    }
+}

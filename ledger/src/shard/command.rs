@@ -1,0 +1,189 @@
+//! What a shard is asked, what it answers, and what it writes to its journal.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::earmark::Earmark;
+use crate::view::{Free, Shortage};
+use crate::{Few, GroupId, Millis, Order, OrderId, Phase, Purchase, Receipt, Sale, SaleNo, Text, Units};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Command {
+    /// `revision` is that of the sale as the router knows it. A shard that lags behind it takes no new order.
+    Place {
+        sale: SaleNo,
+        revision: u64,
+        purchase: Purchase,
+        supply: Supply,
+    },
+    Step {
+        order: OrderId,
+        step: Step,
+        supply: Supply,
+    },
+    Read(OrderId),
+    /// Sends up to these units, sparing those that are earmarked for requests older than `claim`.
+    Give {
+        sale: SaleNo,
+        to: GroupId,
+        claim: Claim,
+        units: Vec<Units>,
+    },
+    Receive {
+        sale: SaleNo,
+        receipts: Vec<Receipt>,
+    },
+    /// Takes the catalog's record of a sale, and with it the units that the catalog has sent.
+    Adopt(Arc<Sale>),
+    Forget(SaleNo),
+    /// Ends up to this many holds that are due.
+    Expire(u32),
+    /// Notes how far into the journal Postgres has the orders of real sales, or of test sales.
+    Fed {
+        test: bool,
+        position: u64,
+    },
+}
+
+impl Command {
+    /// The sale whose orders must be in memory for this command.
+    pub fn book(&self) -> Option<SaleNo> {
+        match self {
+            Self::Place { sale, .. } => Some(*sale),
+            Self::Step { order, .. } | Self::Read(order) => Some(order.sale),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Step {
+    Confirm { reference: Option<Text> },
+    Cancel,
+    Extend { expires_at: Millis },
+    Refund { restock: bool },
+}
+
+/// A request's place in the line for stock: older sorts first. No count depends on the clock behind it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Claim {
+    pub since: Millis,
+    pub nonce: u64,
+}
+
+impl Claim {
+    /// For whatever yields to every earmark.
+    pub const LAST: Self = Self { since: Millis::MAX, nonce: u64::MAX };
+}
+
+/// What the router adds to a command that takes units, for the case that the shard's own buckets don't have them.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Supply {
+    /// What a view showed for each of the command's items, or nothing. It is the only ground for saying no.
+    pub free: Few<Free>,
+    /// Set once the request has had to wait.
+    pub claim: Option<Claim>,
+    /// Keep for this request what the shard has and gets, while the router gathers the rest.
+    pub earmark: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Reply {
+    /// `running_low` hints that one of its buckets is worth a refill.
+    Placed {
+        order: Order,
+        running_low: bool,
+    },
+    /// A replay, a read, or a step that is done.
+    Order(Order),
+    Refused(Refusal),
+    /// The shard's buckets don't have these units, one entry for each line. It is never an answer to a buyer.
+    Short(Few<Units>),
+    /// The shard needs the sale's current record first.
+    Behind,
+    Gave(Vec<Receipt>),
+    Done,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Refusal {
+    SaleNotFound,
+    ItemNotFound(Text),
+    OrderNotFound,
+    KeyReused,
+    NotOpen(Phase),
+    /// `sku` is set if it is an item's limit, and not the sale's.
+    LimitReached {
+        sku: Option<Text>,
+        orders: Vec<Order>,
+    },
+    Stock {
+        sku: Text,
+        shortage: Shortage,
+    },
+    Step(Conflict, Box<Order>),
+    /// An extension went past this time.
+    PastMaximum(Millis),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Conflict {
+    HoldExpired,
+    AlreadyConfirmed,
+    InvalidState,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Event {
+    Placed {
+        order: Order,
+        key: Text,
+        fingerprint: u64,
+    },
+    Changed(Order),
+    /// A late confirm failed. Nobody sees a change, so the order gets no new version.
+    Lapsed(OrderId),
+    Gave {
+        sale: SaleNo,
+        to: GroupId,
+        units: Vec<Units>,
+    },
+    Received {
+        sale: SaleNo,
+        receipts: Vec<Receipt>,
+    },
+    Earmarked {
+        sale: SaleNo,
+        earmark: Earmark,
+    },
+    Released {
+        sale: SaleNo,
+        claim: Claim,
+    },
+    Adopted(Arc<Sale>),
+    Forgot(SaleNo),
+    Fed {
+        test: bool,
+        position: u64,
+    },
+}
+
+impl Event {
+    /// The new version of an order, if that is what happened.
+    pub fn into_order(self) -> Option<Order> {
+        match self {
+            Self::Placed { order, .. } | Self::Changed(order) => Some(order),
+            _ => None,
+        }
+    }
+
+    /// The sale whose orders must be in memory for this event.
+    pub fn book(&self) -> Option<SaleNo> {
+        match self {
+            Self::Placed { order, .. } | Self::Changed(order) => Some(order.id.sale),
+            Self::Lapsed(order) => Some(order.sale),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! The dedup set: each buyer's idempotency keys, and the units that count against their limits.
+//!
+//! Nearly every buyer has one order. For them the set holds only that order's number, and the order has the rest.
+
+use std::hash::BuildHasher;
+
+use foldhash::HashMap;
+use foldhash::quality::RandomState;
+use hashbrown::HashTable;
+
+use super::orders::Orders;
+use crate::order::Counted;
+use crate::{ItemNo, Text, Units};
+
+#[derive(Default)]
+pub(super) struct DedupSet {
+    hasher: RandomState,
+    /// A part of the buyer's hash, which lets the table grow without reading any order, and their first order.
+    firsts: HashTable<(u32, u32)>,
+    /// The buyers with several orders, by their first.
+    regulars: HashMap<u32, Regular>,
+}
+
+#[derive(Default)]
+struct Regular {
+    numbers: Vec<u32>,
+    keys: HashMap<Text, u32>,
+    used: HashMap<ItemNo, u64>,
+    used_in_all: u64,
+}
+
+impl Regular {
+    fn add(&mut self, orders: &Orders, number: u32) {
+        self.numbers.push(number);
+        self.keys.insert(orders.particulars(number).key.into(), number);
+        counted_units(orders, number).for_each(|units| self.count(units, true));
+    }
+
+    fn count(&mut self, units: Units, taken: bool) {
+        for used in [self.used.entry(units.item).or_default(), &mut self.used_in_all] {
+            *used = if taken { *used + units.count } else { *used - units.count };
+        }
+    }
+}
+
+fn counted_units(orders: &Orders, number: u32) -> impl Iterator<Item = Units> {
+    let counts = orders.standing(number).counted() != Counted::Available;
+    orders.units(number).filter(move |_| counts)
+}
+
+/// The table takes its buckets from a hash's low bits and its tags from the high ones.
+fn widen(hash: u32) -> u64 {
+    u64::from(hash).wrapping_mul(0x9E37_79B9_7F4A_7C15)
+}
+
+impl DedupSet {
+    fn hash(&self, buyer: &str) -> u32 {
+        self.hasher.hash_one(buyer) as u32
+    }
+
+    fn first(&self, orders: &Orders, buyer: &str) -> Option<u32> {
+        let hash = self.hash(buyer);
+        let found = self.firsts.find(widen(hash), |&(known, first)| known == hash && orders.buyer(first) == buyer);
+        found.map(|(_, first)| *first)
+    }
+
+    pub fn history<'a>(&'a self, orders: &'a Orders, buyer: &str) -> History<'a> {
+        let first = self.first(orders, buyer);
+        History { orders, first, regular: first.and_then(|first| self.regulars.get(&first)) }
+    }
+
+    pub fn add(&mut self, orders: &Orders, number: u32) {
+        let buyer = orders.buyer(number);
+        let Some(first) = self.first(orders, buyer) else {
+            let hash = self.hash(buyer);
+            self.firsts.insert_unique(widen(hash), (hash, number), |(hash, _)| widen(*hash));
+            return;
+        };
+        let regular = self.regulars.entry(first).or_default();
+        if regular.numbers.is_empty() {
+            regular.add(orders, first);
+        }
+        regular.add(orders, number);
+    }
+
+    /// Notes that an order's units have begun or ceased to count.
+    pub fn recount(&mut self, orders: &Orders, number: u32, taken: bool) {
+        if let Some(regular) = self.first(orders, orders.buyer(number)).and_then(|first| self.regulars.get_mut(&first))
+        {
+            orders.units(number).for_each(|units| regular.count(units, taken));
+        }
+    }
+}
+
+/// What one buyer has done in a sale.
+pub(super) struct History<'a> {
+    orders: &'a Orders,
+    first: Option<u32>,
+    regular: Option<&'a Regular>,
+}
+
+impl History<'_> {
+    /// Oldest first.
+    pub fn numbers(&self) -> &[u32] {
+        self.regular.map_or(self.first.as_slice(), |regular| &regular.numbers)
+    }
+
+    pub fn with_key(&self, key: &str) -> Option<u32> {
+        match self.regular {
+            Some(regular) => regular.keys.get(key).copied(),
+            None => self.first.filter(|first| self.orders.particulars(*first).key == key),
+        }
+    }
+
+    pub fn used(&self, item: ItemNo) -> u64 {
+        match self.regular {
+            Some(regular) => regular.used.get(&item).copied().unwrap_or(0),
+            None => self.only_order().filter(|units| units.item == item).map(|units| units.count).sum(),
+        }
+    }
+
+    pub fn used_in_all(&self) -> u64 {
+        self.regular.map_or_else(|| self.only_order().map(|units| units.count).sum(), |regular| regular.used_in_all)
+    }
+
+    fn only_order(&self) -> impl Iterator<Item = Units> {
+        self.first.into_iter().flat_map(|first| counted_units(self.orders, first))
+    }
+}

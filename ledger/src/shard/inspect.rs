@@ -1,0 +1,97 @@
+//! Reads of a shard that are never part of a batch: for views, sweeps, audits and listings.
+
+use serde::{Deserialize, Serialize};
+
+use super::orders::Orders;
+use super::{Head, Shard};
+use crate::audit::{Recount, Tally};
+use crate::order::Counted;
+use crate::sweep::{Digest, SaleDigest};
+use crate::view::Reading;
+use crate::{ItemNo, Millis, Order, OrderId, SaleNo, Status, Text};
+
+/// Which of a sale's orders to list. They come by the time they were made, and then by id.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Filter {
+    pub buyer: Option<Text>,
+    pub status: Option<Status>,
+    pub after: Option<(Millis, OrderId)>,
+    pub limit: usize,
+}
+
+/// A branch as it stood at one moment, for reads that are too slow to hold the shard still for.
+pub struct Extract {
+    head: Head,
+    orders: Orders,
+    /// Narrows it to one buyer's orders.
+    numbers: Option<Vec<u32>>,
+}
+
+impl Head {
+    fn read(&self, items: impl Iterator<Item = ItemNo>) -> Reading {
+        let read = |item: ItemNo| (self.sale.stock(item), self.buckets.get(item.index()).cloned().unwrap_or_default());
+        Reading { revision: self.sale.revision, versions: self.versions, buckets: items.map(read).collect() }
+    }
+}
+
+impl Shard {
+    /// A shard that does not have the sale reads as one with no units.
+    pub fn read(&self, sale: SaleNo, items: &[ItemNo]) -> Reading {
+        match self.branches.get(&sale) {
+            Some(branch) => branch.head.read(items.iter().copied()),
+            None => Reading { revision: 0, versions: 0, buckets: vec![Default::default(); items.len()] },
+        }
+    }
+
+    pub fn digest(&self) -> Digest {
+        let digest = |head: &Head| SaleDigest { revision: head.sale.revision, flows: head.flows.clone() };
+        self.branches.iter().map(|(sale, branch)| (*sale, digest(&branch.head))).collect()
+    }
+
+    pub fn extract(&self, sale: SaleNo, buyer: Option<&str>) -> Option<Extract> {
+        let branch = self.branches.get(&sale)?;
+        let numbers = buyer.map(|buyer| branch.book().history(buyer).numbers().to_vec());
+        Some(Extract { head: branch.head.clone(), orders: branch.book().orders.clone(), numbers })
+    }
+}
+
+impl Extract {
+    pub fn list(&self, filter: &Filter) -> Vec<Order> {
+        let Head { sale, shard, .. } = &self.head;
+        let count = self.numbers.as_ref().map_or(self.orders.len(), |numbers| numbers.len() as u32);
+        let number = |at: u32| self.numbers.as_ref().map_or(at, |numbers| numbers[at as usize]);
+        let is_past = |number: u32| {
+            filter.after.is_some_and(|(time, id)| {
+                (self.orders.created_at(number), *shard, number) <= (time, id.shard, id.number)
+            })
+        };
+        // Stamps never go back, so the orders are in the order of their times.
+        let (mut start, mut end) = (0u32, count);
+        while start < end {
+            let middle = start.midpoint(end);
+            (start, end) = if is_past(number(middle)) { (middle + 1, end) } else { (start, middle) };
+        }
+        (start..count)
+            .map(number)
+            .filter(|number| filter.status.is_none_or(|status| self.orders.standing(*number).status == status))
+            .take(filter.limit)
+            .map(|number| self.orders.get(sale, *shard, number))
+            .collect()
+    }
+
+    pub fn recount(&self) -> Recount {
+        let mut tallies = vec![Tally::default(); self.head.buckets.len()];
+        for number in 0..self.orders.len() {
+            let counted = self.orders.standing(number).counted();
+            for units in self.orders.units(number) {
+                let tally = &mut tallies[units.item.index()];
+                match counted {
+                    Counted::Held => tally.held += units.count,
+                    Counted::Sold => tally.sold += units.count,
+                    Counted::Available => {}
+                }
+            }
+        }
+        Recount { reading: self.head.read(self.head.sale.item_numbers()), tallies }
+    }
+}

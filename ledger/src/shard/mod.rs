@@ -1,0 +1,182 @@
+//! A shard: for every sale, a share of the stock and all that concerns the buyers who hash to it.
+
+mod book;
+mod branch;
+mod checkpoint;
+mod command;
+mod dedup;
+mod earmark;
+mod inspect;
+mod orders;
+mod place;
+mod step;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+pub use book::Book;
+pub use branch::Head;
+use branch::{Branch, refuse};
+pub use checkpoint::{BranchCheckpoint, Checkpoint};
+pub use command::{Claim, Command, Conflict, Event, Refusal, Reply, Step, Supply};
+pub use inspect::{Extract, Filter};
+pub use orders::Page;
+use serde::{Deserialize, Serialize};
+
+use crate::order::Counted;
+use crate::{Decision, GroupId, Millis, Moment, Order, OrderId, Rules, Sale, SaleNo, Status};
+
+pub struct Shard {
+    id: GroupId,
+    branches: BTreeMap<SaleNo, Branch>,
+    common: Common,
+}
+
+/// What a shard keeps beside its branches.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Common {
+    /// Deleted sales, with the journal position of that, so that a late `Adopt` does not bring one back.
+    forgotten: BTreeMap<SaleNo, u64>,
+    /// For real sales, and for test sales.
+    feeds: [Backlog; 2],
+}
+
+/// The journal records that Postgres may still lack: those after `fed`, up to `last`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Backlog {
+    pub fed: u64,
+    pub last: u64,
+}
+
+impl Shard {
+    pub fn new(id: GroupId) -> Self {
+        Self { id, branches: BTreeMap::new(), common: Common::default() }
+    }
+
+    pub fn backlog(&self, test: bool) -> Backlog {
+        self.common.feeds[usize::from(test)]
+    }
+
+    pub fn has_holds_due(&self, now: Millis) -> bool {
+        self.holds_due(now).next().is_some()
+    }
+
+    /// A book with holds never leaves memory.
+    fn holds_due(&self, now: Millis) -> impl Iterator<Item = (&Branch, u32)> {
+        let books = self.branches.values().filter_map(|branch| Some((branch, branch.book.as_ref()?)));
+        books.flat_map(move |(branch, book)| book.due(now).map(move |number| (branch, number)))
+    }
+
+    fn in_sale(&self, sale: SaleNo, decide: impl FnOnce(&Branch) -> Decision<Self>) -> Decision<Self> {
+        match self.branches.get(&sale) {
+            Some(branch) => decide(branch),
+            None if self.common.forgotten.contains_key(&sale) => refuse(Refusal::SaleNotFound),
+            None => Decision::only(Reply::Behind),
+        }
+    }
+
+    fn on_order(&self, id: OrderId, decide: impl FnOnce(&Branch, Order) -> Decision<Self>) -> Decision<Self> {
+        match self.branches.get(&id.sale).and_then(|branch| Some((branch, branch.find(id)?))) {
+            Some((branch, order)) => decide(branch, order),
+            None => refuse(Refusal::OrderNotFound),
+        }
+    }
+
+    fn lacks(&self, sale: &Sale) -> bool {
+        let known = self.branches.get(&sale.no).map_or(0, |branch| branch.head.sale.revision);
+        known < sale.revision && !self.common.forgotten.contains_key(&sale.no)
+    }
+
+    fn branch_mut(&mut self, sale: SaleNo, moment: Moment) -> &mut Branch {
+        let branch = self.branches.get_mut(&sale).expect("an event is about a sale that the shard has");
+        branch.head.touched = moment.position;
+        branch
+    }
+
+    fn branch_of(&mut self, order: &Order, moment: Moment) -> &mut Branch {
+        self.common.feeds[usize::from(order.test)].last = moment.position;
+        self.branch_mut(order.id.sale, moment)
+    }
+
+    fn adopted(&mut self, sale: &Arc<Sale>, moment: Moment) {
+        self.branches.entry(sale.no).or_insert_with(|| Branch::new(self.id, sale.clone()));
+        self.branch_mut(sale.no, moment).adopted(sale);
+    }
+}
+
+impl Rules for Shard {
+    type Command = Command;
+    type Reply = Reply;
+    type Event = Event;
+
+    fn decide(&self, command: &Command, now: Millis) -> Decision<Self> {
+        let done = |event: Option<Event>| Decision { reply: Reply::Done, events: event.into_iter().collect() };
+        match command {
+            Command::Place { sale, revision, purchase, supply } => self.in_sale(*sale, |branch| {
+                branch.mind_earmark(branch.place(*revision, purchase, supply, now), supply, now)
+            }),
+            Command::Step { order, step, supply } => self.on_order(*order, |branch, order| {
+                branch.mind_earmark(branch.step(order, step, supply, now), supply, now)
+            }),
+            Command::Read(order) => self.on_order(*order, |_, order| Decision::only(Reply::Order(order))),
+            Command::Give { sale, to, claim, units } => {
+                self.in_sale(*sale, |branch| branch.give(*to, *claim, units, now))
+            }
+            Command::Receive { sale, receipts } => self.in_sale(*sale, |branch| branch.receive(receipts)),
+            Command::Adopt(sale) => done(self.lacks(sale).then(|| Event::Adopted(sale.clone()))),
+            Command::Forget(sale) => done((!self.common.forgotten.contains_key(sale)).then_some(Event::Forgot(*sale))),
+            Command::Expire(most) => {
+                let expire = |(branch, number): (&Branch, u32)| {
+                    Event::Changed(branch.order(number).moved_to(Status::Expired, now))
+                };
+                Decision { reply: Reply::Done, events: self.holds_due(now).take(*most as usize).map(expire).collect() }
+            }
+            &Command::Fed { test, position } => {
+                done((self.backlog(test).fed != position).then_some(Event::Fed { test, position }))
+            }
+        }
+    }
+
+    fn evolve(&mut self, event: &Event, moment: Moment) {
+        match event {
+            Event::Placed { order, key, fingerprint } => {
+                let branch = self.branch_of(order, moment);
+                branch.book_mut().add(order, key, *fingerprint, moment.position);
+                branch.versioned(order, Counted::Available);
+            }
+            Event::Changed(order) => {
+                let branch = self.branch_of(order, moment);
+                let before = branch.book_mut().change(order, moment.position);
+                branch.versioned(order, before.counted());
+            }
+            Event::Lapsed(order) => self.branch_mut(order.sale, moment).book_mut().lapse(order.number, moment.position),
+            Event::Gave { sale, to, units } => {
+                let branch = self.branch_mut(*sale, moment);
+                units.iter().for_each(|units| branch.gave(*to, *units));
+            }
+            Event::Received { sale, receipts } => {
+                let branch = self.branch_mut(*sale, moment);
+                receipts.iter().for_each(|receipt| branch.received(receipt));
+            }
+            Event::Earmarked { sale, earmark } => {
+                self.branch_mut(*sale, moment).head.earmarks.set(earmark.clone(), moment.time);
+            }
+            Event::Released { sale, claim } => {
+                self.branch_mut(*sale, moment).head.earmarks.release(*claim, moment.time)
+            }
+            Event::Adopted(sale) => self.adopted(sale, moment),
+            Event::Forgot(sale) => {
+                self.branches.remove(sale);
+                self.common.forgotten.insert(*sale, moment.position);
+            }
+            Event::Fed { test, position } => self.common.feeds[usize::from(*test)].fed = *position,
+        }
+    }
+
+    fn turns_between(&self, command: &Command, from: Millis, to: Millis) -> bool {
+        let Command::Place { sale, .. } = command else {
+            return false;
+        };
+        self.branches.get(sale).is_some_and(|branch| branch.head.sale.phase(from) != branch.head.sale.phase(to))
+    }
+}

@@ -1,0 +1,155 @@
+//! A sale's orders on one shard, packed small and in pages.
+//!
+//! Pages are shared and copied on write. So a checkpoint, an audit or a listing takes a cheap clone and works on that,
+//! while the shard goes on selling.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Currency, Few, GroupId, Label, Line, Millis, Order, OrderId, Sale, Standing, Units};
+
+const PAGE_ORDERS: u32 = 1024;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Page {
+    /// The journal position of its last change.
+    pub(super) touched: u64,
+    rows: Vec<Row>,
+    #[serde(with = "serde_bytes")]
+    packed: Vec<u8>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+struct Row {
+    created_at: Millis,
+    standing: Standing,
+    /// Where its [`Particulars`] start in the page's bytes.
+    particulars: u32,
+    /// Where its reference starts, or 0 for none: a reference follows its order, so it is never first.
+    reference: u32,
+}
+
+/// The part of an order that never changes.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Particulars<'a> {
+    /// First, so that it can be read alone.
+    pub buyer: &'a str,
+    pub key: &'a str,
+    #[serde(with = "postcard::fixint::le")]
+    pub fingerprint: u64,
+    /// Each line's place among the labels, and its quantity.
+    lines: Few<(u32, u32)>,
+    currency: Option<Currency>,
+    channel: Option<&'a str>,
+    metadata: Option<&'a str>,
+}
+
+impl Page {
+    fn pack(&mut self, value: &impl Serialize) -> u32 {
+        let start = self.packed.len() as u32;
+        postcard::to_io(value, &mut self.packed).expect("a vector has room");
+        start
+    }
+
+    fn unpack<'a, T: Deserialize<'a>>(&'a self, start: u32) -> T {
+        postcard::from_bytes(&self.packed[start as usize..]).expect("a page holds what was packed into it")
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(super) struct Orders {
+    pub labels: Arc<Vec<Label>>,
+    pub pages: Vec<Arc<Page>>,
+}
+
+impl Orders {
+    pub fn len(&self) -> u32 {
+        self.pages.last().map_or(0, |last| (self.pages.len() as u32 - 1) * PAGE_ORDERS + last.rows.len() as u32)
+    }
+
+    fn row(&self, number: u32) -> (&Page, &Row) {
+        let page = &self.pages[(number / PAGE_ORDERS) as usize];
+        (page, &page.rows[(number % PAGE_ORDERS) as usize])
+    }
+
+    pub fn standing(&self, number: u32) -> Standing {
+        self.row(number).1.standing
+    }
+
+    pub fn created_at(&self, number: u32) -> Millis {
+        self.row(number).1.created_at
+    }
+
+    pub fn buyer(&self, number: u32) -> &str {
+        let (page, row) = self.row(number);
+        page.unpack(row.particulars)
+    }
+
+    pub fn particulars(&self, number: u32) -> Particulars<'_> {
+        let (page, row) = self.row(number);
+        page.unpack(row.particulars)
+    }
+
+    pub fn units(&self, number: u32) -> impl Iterator<Item = Units> {
+        let lines = self.particulars(number).lines.into_iter();
+        lines.map(|(label, quantity)| Units { item: self.labels[label as usize].item, count: quantity.into() })
+    }
+
+    pub fn get(&self, sale: &Sale, shard: GroupId, number: u32) -> Order {
+        let (page, row) = self.row(number);
+        let particulars: Particulars = page.unpack(row.particulars);
+        let line = |&(label, quantity): &(u32, u32)| Line { label: self.labels[label as usize].clone(), quantity };
+        Order {
+            id: OrderId { epoch: sale.epoch, sale: sale.no, shard, number },
+            sale: sale.id.clone(),
+            test: sale.terms.is_test(),
+            buyer: particulars.buyer.into(),
+            lines: particulars.lines.iter().map(line).collect(),
+            currency: particulars.currency,
+            channel: particulars.channel.map(Into::into),
+            metadata: particulars.metadata.map(Into::into),
+            created_at: row.created_at,
+            reference: (row.reference != 0).then(|| page.unpack(row.reference)),
+            standing: row.standing,
+        }
+    }
+
+    /// `labels` gives each line's place among the labels.
+    pub fn push(&mut self, order: &Order, labels: &[u32], key: &str, fingerprint: u64, position: u64) {
+        assert_eq!(order.id.number, self.len(), "orders are numbered without gaps");
+        if order.id.number.is_multiple_of(PAGE_ORDERS) {
+            self.pages.push(Arc::default());
+        }
+        let page = self.page_mut(order.id.number, position);
+        let particulars = page.pack(&Particulars {
+            buyer: &order.buyer,
+            key,
+            fingerprint,
+            lines: labels.iter().zip(&order.lines).map(|(label, line)| (*label, line.quantity)).collect(),
+            currency: order.currency,
+            channel: order.channel.as_deref(),
+            metadata: order.metadata.as_deref(),
+        });
+        page.rows.push(Row { created_at: order.created_at, standing: order.standing, particulars, reference: 0 });
+        if page.rows.len() == PAGE_ORDERS as usize {
+            page.rows.shrink_to_fit();
+            page.packed.shrink_to_fit();
+        }
+    }
+
+    /// A reference is set once, and ignored from then on.
+    pub fn update(&mut self, number: u32, standing: Standing, reference: Option<&str>, position: u64) {
+        let (page, at) = (self.page_mut(number, position), (number % PAGE_ORDERS) as usize);
+        page.rows[at].standing = standing;
+        if let Some(reference) = reference.filter(|_| page.rows[at].reference == 0) {
+            page.rows[at].reference = page.pack(&reference);
+        }
+    }
+
+    fn page_mut(&mut self, number: u32, position: u64) -> &mut Page {
+        let page = Arc::make_mut(&mut self.pages[(number / PAGE_ORDERS) as usize]);
+        page.touched = position;
+        page
+    }
+}

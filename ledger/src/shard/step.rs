@@ -1,0 +1,86 @@
+//! The order-step table.
+
+use super::branch::{Branch, refuse};
+use super::place::Fill;
+use super::{Conflict, Event, Refusal, Reply, Shard, Step, Supply};
+use crate::{Decision, Few, Millis, Order, Status, Text, Units};
+
+impl Branch {
+    pub fn step(&self, order: Order, step: &Step, supply: &Supply, now: Millis) -> Decision<Shard> {
+        use Status::{Cancelled, Confirmed, Expired, Held, Refunded};
+        match (step, order.standing.status) {
+            (Step::Confirm { reference }, Held) => confirm(order, reference, now),
+            (Step::Confirm { .. }, Expired | Cancelled) if order.standing.lapsed => {
+                conflict(Conflict::HoldExpired, order)
+            }
+            (Step::Confirm { reference }, Expired) => self.confirm_late(order, reference, supply, now),
+            (Step::Confirm { reference }, Confirmed) if reference.is_none() || *reference == order.reference => {
+                unchanged(order)
+            }
+            (Step::Confirm { .. } | Step::Cancel, Confirmed) => conflict(Conflict::AlreadyConfirmed, order),
+
+            (Step::Cancel, Held | Expired) => changed(order.moved_to(Cancelled, now)),
+            (Step::Cancel, Cancelled) => unchanged(order),
+
+            (Step::Extend { expires_at }, Held) => self.extend(order, *expires_at, now),
+            (Step::Extend { .. }, Expired) => conflict(Conflict::HoldExpired, order),
+
+            (Step::Refund { restock }, Confirmed) => {
+                let mut order = order.moved_to(Refunded, now);
+                order.standing.restocked = *restock;
+                changed(order)
+            }
+            (Step::Refund { .. }, Refunded) => unchanged(order),
+
+            (Step::Confirm { .. }, Cancelled | Refunded)
+            | (Step::Cancel, Refunded)
+            | (Step::Extend { .. }, Confirmed | Cancelled | Refunded)
+            | (Step::Refund { .. }, Held | Expired | Cancelled) => conflict(Conflict::InvalidState, order),
+        }
+    }
+
+    /// The payment came after the hold ended, so the order takes its units anew, like any other.
+    fn confirm_late(&self, order: Order, reference: &Option<Text>, supply: &Supply, now: Millis) -> Decision<Shard> {
+        let units: Few<Units> = order.units().collect();
+        match self.fill_whole(&units, &self.book().history(&order.buyer), supply, now) {
+            Fill::Take(_) => confirm(order, reference, now),
+            Fill::Short(units) => Decision::only(Reply::Short(units)),
+            Fill::Refuse(_) => {
+                let lapsed = Event::Lapsed(order.id);
+                Decision::with(Reply::Refused(Refusal::Step(Conflict::HoldExpired, Box::new(order))), lapsed)
+            }
+        }
+    }
+
+    fn extend(&self, order: Order, expires_at: Millis, now: Millis) -> Decision<Shard> {
+        let latest = order.created_at + self.head.sale.terms.max_hold_seconds() as Millis * 1000;
+        if expires_at <= order.standing.milestone {
+            unchanged(order)
+        } else if expires_at > latest {
+            refuse(Refusal::PastMaximum(latest))
+        } else {
+            let mut order = order.moved_to(Status::Held, now);
+            order.standing.milestone = expires_at;
+            changed(order)
+        }
+    }
+}
+
+fn confirm(order: Order, reference: &Option<Text>, now: Millis) -> Decision<Shard> {
+    let mut order = order.moved_to(Status::Confirmed, now);
+    order.standing.milestone = now;
+    order.reference = reference.clone();
+    changed(order)
+}
+
+fn changed(order: Order) -> Decision<Shard> {
+    Decision::with(Reply::Order(order.clone()), Event::Changed(order))
+}
+
+fn unchanged(order: Order) -> Decision<Shard> {
+    Decision::only(Reply::Order(order))
+}
+
+fn conflict(conflict: Conflict, order: Order) -> Decision<Shard> {
+    refuse(Refusal::Step(conflict, Box::new(order)))
+}

@@ -1,0 +1,71 @@
+//! What makes terms valid, whichever call produced them.
+
+use std::fmt::Display;
+
+use super::{Details, Limit, Settings, Terms};
+use crate::Currency;
+use crate::input::{Invalid, MAX_HOLD_SECONDS, MAX_ITEMS, MAX_NAME_BYTES, MAX_STOCK, check_range, check_text};
+
+impl Terms {
+    pub(super) fn check(&self) -> Result<(), Invalid> {
+        let Settings { starts_at, ends_at, currency, .. } = self.settings;
+        if !(1..=MAX_ITEMS).contains(&self.items.len()) {
+            return Err(Invalid::new(
+                "items",
+                format_args!("must list 1 to {MAX_ITEMS} items, not {}", self.items.len()),
+            ));
+        }
+        if starts_at.zip(ends_at).is_some_and(|(start, end)| end <= start) {
+            return Err(Invalid::new("ends_at", "must be later than `starts_at`"));
+        }
+        if self.max_hold_seconds() < self.hold_seconds() {
+            let problem = format!("must be at least `hold_seconds`, which is {}", self.hold_seconds());
+            return Err(Invalid::new("max_hold_seconds", problem));
+        }
+        self.items.iter().enumerate().try_for_each(|(at, item)| {
+            item.details.check_prices(currency).map_err(|(field, problem)| {
+                Invalid::new(format_args!("items[{at}].{field}"), format_args!("(SKU {:?}) {problem}", item.sku))
+            })
+        })
+    }
+}
+
+impl Settings {
+    pub(super) fn check(&self) -> Result<(), Invalid> {
+        self.name.iter().try_for_each(|name| check_text("name", name, MAX_NAME_BYTES))?;
+        check_range("hold_seconds", self.hold_seconds.unwrap_or(0), 0..=MAX_HOLD_SECONDS)?;
+        check_range("max_hold_seconds", self.max_hold_seconds.unwrap_or(0), 0..=MAX_HOLD_SECONDS)?;
+        check_limit("per_buyer", self.per_buyer)
+    }
+}
+
+impl Details {
+    pub(super) fn check(&self, at: usize) -> Result<(), Invalid> {
+        self.name.iter().try_for_each(|name| check_text(format_args!("items[{at}].name"), name, MAX_NAME_BYTES))?;
+        check_limit(format_args!("items[{at}].per_buyer"), self.per_buyer)
+    }
+
+    fn check_prices(&self, currency: Option<Currency>) -> Result<(), (&'static str, String)> {
+        if currency.is_some() && self.price.is_none() {
+            return Err(("price", "is required, because the sale has a `currency`".into()));
+        }
+        for (field, amount) in [("price", self.price), ("list_price", self.list_price)] {
+            match (amount, currency) {
+                (Some(_), None) => return Err((field, "needs a `currency` on the sale".into())),
+                (Some(amount), Some(currency)) if !currency.can_express(amount) => {
+                    let (code, decimals) = (currency.code(), currency.decimals());
+                    return Err((field, format!("has too many decimals: {code} has {decimals}")));
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+}
+
+fn check_limit(field: impl Display, limit: Option<Limit>) -> Result<(), Invalid> {
+    match limit {
+        Some(Limit::Units(units)) => check_range(field, units, 1..=MAX_STOCK),
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,122 @@
+//! A sale's terms, as the operator gave them. What was left out stays `None`, and the methods supply the defaults.
+
+mod check;
+mod draft;
+
+pub use draft::{Draft, Edit, ItemDraft};
+use serde::{Deserialize, Serialize};
+
+use crate::{Amount, Currency, Millis, Text};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Limit {
+    Unlimited,
+    Units(u64),
+}
+
+impl Limit {
+    /// How many more units a buyer who has `used` may take.
+    pub(crate) fn room(self, used: u64) -> u64 {
+        match self {
+            Self::Unlimited => u64::MAX,
+            Self::Units(limit) => limit.saturating_sub(used),
+        }
+    }
+}
+
+/// Declares a struct of optional fields, with the two operations that updates need on all of them.
+macro_rules! optional_fields {
+    ($(#[$doc:meta])* $name:ident { $($field:ident: $kind:ty,)* }) => {
+        $(#[$doc])*
+        #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+        pub struct $name {
+            $(pub $field: Option<$kind>,)*
+        }
+
+        impl $name {
+            fn over(self, old: &Self) -> Self {
+                Self { $($field: self.$field.or_else(|| old.$field.clone()),)* }
+            }
+
+            fn first_left_out(&self, old: &Self) -> Option<&'static str> {
+                None$(.or((old.$field.is_some() && self.$field.is_none()).then_some(stringify!($field))))*
+            }
+        }
+    };
+}
+
+optional_fields! {
+    /// What holds for a whole sale.
+    Settings {
+        name: Text,
+        starts_at: Millis,
+        ends_at: Millis,
+        visible_at: Millis,
+        currency: Currency,
+        hold_seconds: u64,
+        max_hold_seconds: u64,
+        per_buyer: Limit,
+        show_stock: bool,
+        test: bool,
+    }
+}
+
+optional_fields! {
+    /// What an item has besides its SKU and stock.
+    Details {
+        name: Text,
+        price: Amount,
+        list_price: Amount,
+        per_buyer: Limit,
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Item {
+    pub sku: Text,
+    /// All the units ever put on sale, not those left.
+    pub stock: u64,
+    pub details: Details,
+}
+
+impl Item {
+    pub fn name(&self) -> &Text {
+        self.details.name.as_ref().unwrap_or(&self.sku)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Terms {
+    pub settings: Settings,
+    pub items: Vec<Item>,
+}
+
+impl Terms {
+    pub fn hold_seconds(&self) -> u64 {
+        self.settings.hold_seconds.unwrap_or(600)
+    }
+
+    pub fn max_hold_seconds(&self) -> u64 {
+        self.settings.max_hold_seconds.unwrap_or(self.hold_seconds().max(3600))
+    }
+
+    pub fn per_buyer(&self) -> Limit {
+        self.settings.per_buyer.unwrap_or(Limit::Unlimited)
+    }
+
+    pub fn per_buyer_of(&self, item: &Item) -> Limit {
+        item.details.per_buyer.or(self.settings.per_buyer).unwrap_or(Limit::Units(1))
+    }
+
+    pub fn visible_at(&self) -> Option<Millis> {
+        self.settings.visible_at.or(self.settings.starts_at)
+    }
+
+    pub fn show_stock(&self) -> bool {
+        self.settings.show_stock.unwrap_or(true)
+    }
+
+    pub fn is_test(&self) -> bool {
+        self.settings.test.unwrap_or(false)
+    }
+}

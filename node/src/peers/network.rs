@@ -1,0 +1,158 @@
+//! A group's calls to its other replicas, as openraft wants them.
+
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
+use futures_util::stream::{self, BoxStream};
+use futures_util::{FutureExt, Stream, StreamExt};
+use ledger::{GroupId, Moment};
+use openraft::errors::{RPCError, ReplicationClosed, StreamingError, Unreachable};
+use openraft::impls::EmptyNode;
+use openraft::network::RPCOption;
+use openraft::raft::{
+    AppendEntriesRequest, AppendResult, SnapshotResponse, StreamAppendResult, TransferLeaderRequest,
+    TransferLeaderResponse, VoteRequest, VoteResponse,
+};
+use openraft::{RaftNetworkFactory, RaftNetworkV2};
+use proto::cluster::NodeId;
+use serde::de::DeserializeOwned;
+use tokio::task::block_in_place;
+use tokio::time::timeout;
+
+use super::Peers;
+use super::calls::Call;
+use super::link::Link;
+use crate::raft::{Snapshot, Types, Vote};
+use crate::store::Journal;
+
+/// openraft suggests less than a heartbeat interval, which a slow sync or a large entry would overrun.
+const PATIENCE: Duration = Duration::from_secs(3);
+const APPENDS_IN_FLIGHT: usize = 32;
+/// How long news of a commit waits for an entry to travel with. Followers serve nothing, so nobody waits for it.
+const COMMIT_LINGER: Duration = Duration::from_millis(20);
+
+pub struct Network {
+    pub group: GroupId,
+    pub journal: Journal,
+    pub peers: Arc<Peers>,
+}
+
+impl RaftNetworkFactory<Types> for Network {
+    type Network = Client;
+
+    async fn new_client(&mut self, target: NodeId, _: &EmptyNode) -> Client {
+        Client { group: self.group, journal: self.journal.clone(), link: self.peers.links[&target].clone() }
+    }
+}
+
+pub struct Client {
+    group: GroupId,
+    journal: Journal,
+    link: Arc<Link>,
+}
+
+type Rpc<T> = Result<T, RPCError<Types>>;
+
+impl Client {
+    fn call<T: DeserializeOwned>(&self, call: &Call) -> impl Future<Output = Rpc<T>> + use<T> {
+        self.link.call(self.group, call, PATIENCE).map(|answer| answer.map_err(|error| Unreachable::new(&error).into()))
+    }
+
+    fn append(&self, request: AppendEntriesRequest<Types>) -> impl Future<Output = Rpc<AppendResult<Types>>> + use<> {
+        self.call::<StreamAppendResult<Types>>(&Call::Append(request)).map(|answer| Ok(answer?.map_err(Into::into)))
+    }
+
+    /// Sends the part of the journal that the replica lacks, a chunk at a time, and then has it catch up.
+    async fn send_snapshot(
+        &self,
+        vote: Vote,
+        snapshot: Snapshot,
+        patience: Duration,
+    ) -> io::Result<SnapshotResponse<Types>> {
+        let Snapshot { meta, snapshot: moment } = snapshot;
+        let mut has: u64 = self.link.call(self.group, &Call::JournalPosition, PATIENCE).await?;
+        while has < moment.position {
+            let records = block_in_place(|| self.journal.chunk(has + 1..=moment.position))?;
+            let count = records.len() as u64;
+            self.link.call::<()>(self.group, &Call::Stage { first: has + 1, records }, 10 * PATIENCE).await?;
+            has += count;
+        }
+        self.link.call(self.group, &Call::Install { vote, meta, moment }, patience).await
+    }
+}
+
+/// Drops a request that only tells of a commit, if another follows soon: under load that halves the messages.
+/// The first is never held back, since it is a heartbeat or a probe.
+fn without_bare_commits<S>(requests: S) -> impl Stream<Item = AppendEntriesRequest<Types>>
+where
+    S: Stream<Item = AppendEntriesRequest<Types>> + Unpin,
+{
+    stream::unfold((requests.fuse(), true), |(mut requests, is_first)| async move {
+        let mut request = requests.next().await?;
+        while !is_first && request.entries.is_empty() {
+            match timeout(COMMIT_LINGER, requests.next()).await {
+                Ok(Some(next)) => request = next,
+                _ => break,
+            }
+        }
+        Some((request, (requests, false)))
+    })
+}
+
+impl RaftNetworkV2<Types> for Client {
+    type SnapshotData = Moment;
+
+    async fn append_entries(&mut self, request: AppendEntriesRequest<Types>, _: RPCOption) -> Rpc<AppendResult<Types>> {
+        self.append(request).await
+    }
+
+    fn stream_append<'s, S>(
+        &'s mut self,
+        requests: S,
+        _: RPCOption,
+    ) -> BoxFuture<'s, Rpc<BoxStream<'s, Rpc<AppendResult<Types>>>>>
+    where
+        S: Stream<Item = AppendEntriesRequest<Types>> + Send + Unpin + 'static,
+    {
+        let answers =
+            without_bare_commits(requests).map(|request| self.append(request)).buffered(APPENDS_IN_FLIGHT).boxed();
+        let until_refused = stream::unfold(Some(answers), |answers| async {
+            let mut answers = answers?;
+            let answer = answers.next().await?;
+            let goes_on = matches!(answer, Ok(Ok(_)));
+            Some((answer, goes_on.then_some(answers)))
+        });
+        std::future::ready(Ok(until_refused.boxed())).boxed()
+    }
+
+    async fn pre_vote(&mut self, request: VoteRequest<Types>, _: RPCOption) -> Rpc<VoteResponse<Types>> {
+        self.call(&Call::PreVote(request)).await
+    }
+
+    async fn vote(&mut self, request: VoteRequest<Types>, _: RPCOption) -> Rpc<VoteResponse<Types>> {
+        self.call(&Call::Vote(request)).await
+    }
+
+    async fn transfer_leader(
+        &mut self,
+        request: TransferLeaderRequest<Types>,
+        _: RPCOption,
+    ) -> Rpc<TransferLeaderResponse<Types>> {
+        self.call(&Call::TransferLeader(request)).await
+    }
+
+    async fn full_snapshot(
+        &mut self,
+        vote: Vote,
+        snapshot: Snapshot,
+        cancel: impl Future<Output = ReplicationClosed> + Send + 'static,
+        option: RPCOption,
+    ) -> Result<SnapshotResponse<Types>, StreamingError<Types>> {
+        tokio::select! {
+            sent = self.send_snapshot(vote, snapshot, option.soft_ttl()) => sent.map_err(|error| Unreachable::new(&error).into()),
+            closed = cancel => Err(closed.into()),
+        }
+    }
+}

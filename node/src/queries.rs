@@ -1,0 +1,80 @@
+//! The answers to a router's queries. Those that take long work on an extract, and leave the ledger free.
+
+use std::io;
+use std::iter::once;
+
+use ledger::shard::{Backlog, Event, Shard};
+use ledger::{Order, Record};
+use proto::codec::{decode, encode};
+use proto::query::{
+    ChangesSince, ListOrders, Query, Question, ReadBuckets, ReadDigest, RecountOrders, Tail, TailJournal,
+};
+use tokio::task::block_in_place;
+
+use crate::group::Kind;
+use crate::store::Replica;
+
+pub async fn answer(kind: &Kind, query: Query) -> io::Result<Vec<u8>> {
+    fn reply<Q: Question>(answer: Q::Answer) -> Vec<u8> {
+        encode(&answer)
+    }
+    Ok(match (kind, query) {
+        (Kind::Catalog(catalog), Query::ChangesSince(ChangesSince { revision })) => {
+            let changes = catalog.lock().state.changes_since(revision);
+            reply::<ChangesSince>(changes)
+        }
+        (Kind::Shard(shard), Query::ReadBuckets(ReadBuckets { sale, items })) => {
+            reply::<ReadBuckets>(shard.lock().state.read(sale, &items))
+        }
+        (Kind::Shard(shard), Query::ReadDigest(ReadDigest {})) => reply::<ReadDigest>(shard.lock().state.digest()),
+        (Kind::Shard(shard), Query::ListOrders(ListOrders { sale, filter })) => {
+            let extract = shard.lock_with(once(sale))?.state.extract(sale, filter.buyer.as_deref());
+            block_in_place(|| reply::<ListOrders>(extract.map(|extract| extract.list(&filter)).unwrap_or_default()))
+        }
+        (Kind::Shard(shard), Query::RecountOrders(question)) => reply::<RecountOrders>(recount(shard, question).await?),
+        (Kind::Shard(shard), Query::TailJournal(question)) => reply::<TailJournal>(tail(shard, question).await?),
+        _ => return Err(io::Error::new(io::ErrorKind::InvalidInput, "the query is for another kind of group")),
+    })
+}
+
+fn orders_in(record: &[u8]) -> io::Result<impl Iterator<Item = Order> + use<>> {
+    Ok(decode::<Record<Event>>(record)?.events.into_iter().filter_map(Event::into_order))
+}
+
+async fn recount(shard: &Replica<Shard>, question: RecountOrders) -> io::Result<<RecountOrders as Question>::Answer> {
+    let RecountOrders { sale, test } = question;
+    let (extract, Backlog { fed, last }) = {
+        let ledger = shard.lock_with(once(sale))?;
+        (ledger.state.extract(sale, None), ledger.state.backlog(test))
+    };
+    shard.journal.sync().await?;
+    block_in_place(|| {
+        let recount = extract.map(|extract| extract.recount()).unwrap_or_default();
+        // A cluster with no feed is spared a scan of its whole journal.
+        let mut unfed = recount.reading.versions;
+        if fed > 0 {
+            unfed = 0;
+            shard.journal.scan(fed + 1..=last, |record| {
+                unfed += orders_in(record)?.filter(|order| order.id.sale == sale).count() as u64;
+                Ok(true)
+            })?;
+        }
+        Ok((recount, unfed))
+    })
+}
+
+async fn tail(shard: &Replica<Shard>, TailJournal { test, after }: TailJournal) -> io::Result<Tail> {
+    let backlog = shard.lock().state.backlog(test);
+    let mut tail = Tail { orders: Vec::new(), through: after, backlog };
+    if after >= backlog.last {
+        return Ok(tail);
+    }
+    shard.journal.sync().await?;
+    block_in_place(|| {
+        for record in shard.journal.chunk(after + 1..=backlog.last)? {
+            tail.orders.extend(orders_in(&record)?.filter(|order| order.test == test));
+            tail.through += 1;
+        }
+        Ok(tail)
+    })
+}

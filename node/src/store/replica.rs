@@ -1,0 +1,188 @@
+//! A group's ledger in this node's memory, kept in step with its journal and checkpoints.
+
+use std::io;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use ledger::{Batch, Ledger, Millis, Moment, Record, SaleNo};
+use parking_lot::{Mutex, MutexGuard};
+use proto::codec::{decode, encode};
+use tokio::task::block_in_place;
+
+use super::checkpoint::read_book;
+use super::keys::{Fact, Key};
+use super::machine::Applied;
+use super::{Journal, Stored};
+use crate::raft::Proposal;
+
+/// A larger batch, such as the terms of a large sale, is worked on without keeping other tasks waiting.
+const QUICK_BATCH_BYTES: usize = 256 << 10;
+/// How long a book that was read back stays in memory at least.
+const LOAN: Duration = Duration::from_secs(60);
+
+pub struct Replica<R> {
+    pub journal: Journal,
+    ledger: Mutex<Ledger<R>>,
+    /// The journal position of the last checkpoint.
+    checkpointed: AtomicU64,
+    bytes_since_checkpoint: AtomicU64,
+    /// Held to move a book in or out of memory, with the last time that one came in.
+    shelf: Mutex<Option<Instant>>,
+}
+
+/// A [`Replica`] of either kind, in encoded terms.
+pub trait Memory: Send + Sync {
+    fn journal(&self) -> &Journal;
+
+    fn moment(&self) -> Moment;
+
+    /// Applies an entry, and queues its journal record together with `applied`, whose moment it moves on.
+    fn apply(&self, proposal: Option<&Proposal>, applied: &mut Applied, wants_reply: bool) -> io::Result<Bytes>;
+
+    /// What `apply` would reply, if the batch needs no log entry.
+    fn answer(&self, stamp: Millis, batch: &[u8]) -> io::Result<Option<Bytes>>;
+
+    /// Replays the journal up to this moment. Blocks.
+    fn catch_up(&self, to: Moment) -> io::Result<()>;
+
+    /// How much of the journal a restart would replay.
+    fn bytes_since_checkpoint(&self) -> u64;
+
+    /// Writes a checkpoint if anything has changed, and then lets the sales that are over leave memory. Blocks.
+    fn checkpoint(&self) -> io::Result<()>;
+}
+
+fn sized<T>(batch: &[u8], work: impl FnOnce() -> T) -> T {
+    if batch.len() > QUICK_BATCH_BYTES { block_in_place(work) } else { work() }
+}
+
+impl<R: Stored> Replica<R> {
+    /// The ledger as of its checkpoint. Blocks.
+    pub fn open(journal: Journal) -> io::Result<Self> {
+        let ledger = R::restore(&journal.disk, journal.group)?;
+        Ok(Self {
+            journal,
+            checkpointed: ledger.moment.position.into(),
+            ledger: Mutex::new(ledger),
+            bytes_since_checkpoint: 0.into(),
+            shelf: Mutex::default(),
+        })
+    }
+
+    pub fn lock(&self) -> MutexGuard<'_, Ledger<R>> {
+        self.ledger.lock()
+    }
+
+    /// The ledger, with the orders of these sales in memory.
+    pub fn lock_with(&self, sales: impl Iterator<Item = SaleNo> + Clone) -> io::Result<MutexGuard<'_, Ledger<R>>> {
+        loop {
+            let mut ledger = self.lock();
+            let Some(sale) =
+                ledger.state.as_shard().and_then(|shard| sales.clone().find(|sale| shard.is_shelved(*sale)))
+            else {
+                return Ok(ledger);
+            };
+            drop(ledger);
+            block_in_place(|| self.unshelve(sale))?;
+        }
+    }
+
+    fn unshelve(&self, sale: SaleNo) -> io::Result<()> {
+        let mut last_loan = self.shelf.lock();
+        if self.lock().state.as_shard().is_some_and(|shard| shard.is_shelved(sale)) {
+            let book = read_book(&self.journal.disk, self.journal.group, sale, self.checkpointed.load(Relaxed))?;
+            self.lock().state.as_shard().expect("it was a shard a moment ago").unshelve(sale, book);
+            *last_loan = Some(Instant::now());
+        }
+        Ok(())
+    }
+
+    fn shelve(&self) {
+        let last_loan = self.shelf.lock();
+        if last_loan.is_none_or(|last| last.elapsed() > LOAN) {
+            let mut ledger = self.lock();
+            let now = proto::now().max(ledger.moment.time);
+            let books = ledger.state.as_shard().map(|shard| shard.shelve(now, self.checkpointed.load(Relaxed)));
+            // Freeing millions of orders takes a while.
+            drop(ledger);
+            drop(books);
+        }
+    }
+}
+
+impl<R: Stored> Memory for Replica<R> {
+    fn journal(&self) -> &Journal {
+        &self.journal
+    }
+
+    fn moment(&self) -> Moment {
+        self.lock().moment
+    }
+
+    fn apply(&self, proposal: Option<&Proposal>, applied: &mut Applied, wants_reply: bool) -> io::Result<Bytes> {
+        let Journal { group, disk } = &self.journal;
+        let Some(Proposal { stamp, batch }) = proposal else {
+            disk.queue(|writes| writes.put(Key::fact(*group, Fact::Applied), applied));
+            return Ok(Bytes::new());
+        };
+        sized(batch, || {
+            let batch: Batch<R::Command> = decode(batch)?;
+            let mut ledger = self.lock_with(batch.commands.iter().filter_map(R::book_of_command))?;
+            let outcome = ledger.apply(*stamp, &batch);
+            applied.moment = ledger.moment;
+            let record = outcome.record.as_ref().map(encode);
+            // Queued under the lock, so that no checkpoint gets to the disk ahead of it.
+            disk.queue(|writes| {
+                if let Some(record) = &record {
+                    writes.put_encoded(Key::journal(*group, applied.moment.position), record);
+                    self.bytes_since_checkpoint.fetch_add(record.len() as u64, Relaxed);
+                }
+                writes.put(Key::fact(*group, Fact::Applied), applied);
+            });
+            drop(ledger);
+            Ok(if wants_reply { encode(&outcome.replies).into() } else { Bytes::new() })
+        })
+    }
+
+    fn answer(&self, stamp: Millis, batch: &[u8]) -> io::Result<Option<Bytes>> {
+        sized(batch, || {
+            let Batch::<R::Command> { commands, .. } = decode(batch)?;
+            let replies = self.lock_with(commands.iter().filter_map(R::book_of_command))?.answer(stamp, &commands);
+            Ok(replies.is_some().then(|| encode(&replies).into()))
+        })
+    }
+
+    fn catch_up(&self, to: Moment) -> io::Result<()> {
+        self.journal.scan(self.moment().position + 1..=to.position, |bytes| {
+            let record: Record<R::Event> = decode(bytes)?;
+            self.lock_with(record.events.iter().filter_map(R::book_of_event))?.replay(&record);
+            self.bytes_since_checkpoint.fetch_add(bytes.len() as u64, Relaxed);
+            Ok(true)
+        })?;
+        let mut ledger = self.lock();
+        if ledger.moment.position != to.position {
+            return Err(io::Error::other(format!("the checkpoint of {} is ahead of its log", self.journal.group)));
+        }
+        ledger.moment = to;
+        Ok(())
+    }
+
+    fn bytes_since_checkpoint(&self) -> u64 {
+        self.bytes_since_checkpoint.load(Relaxed)
+    }
+
+    fn checkpoint(&self) -> io::Result<()> {
+        let since = self.checkpointed.load(Relaxed);
+        let ledger = self.lock();
+        let (at, checkpoint) = (ledger.moment, ledger.state.take_checkpoint(since));
+        self.bytes_since_checkpoint.store(0, Relaxed);
+        drop(ledger);
+        if at.position > since {
+            R::write_checkpoint(checkpoint, at, &self.journal.disk, self.journal.group)?;
+            self.checkpointed.store(at.position, Relaxed);
+        }
+        self.shelve();
+        Ok(())
+    }
+}

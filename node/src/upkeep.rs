@@ -1,0 +1,114 @@
+//! What each group does by itself: forming, ending holds, trimming its log, checkpoints, and moving its leader home.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
+use bytes::Bytes;
+use ledger::shard::{Command, Shard};
+use ledger::{Batch, Millis};
+use openraft::Instant as _;
+use openraft::async_runtime::WatchReceiver;
+use openraft::errors::RaftError;
+use proto::codec::encode;
+use proto::wire::reply::Outcome;
+use tokio::task::{JoinSet, spawn_blocking};
+use tokio::time::{sleep, timeout};
+
+use crate::group::{Group, Kind};
+use crate::store::Replica;
+
+const EXPIRY_INTERVAL: Duration = Duration::from_millis(50);
+const EXPIRY_PATIENCE: Duration = Duration::from_secs(1);
+/// Few enough that orders get their turn in between when a great many holds end at once.
+const EXPIRIES_PER_ENTRY: u32 = 2000;
+const CHORE_INTERVAL: Duration = Duration::from_millis(250);
+/// Replaying this much takes about a third of a second.
+const CHECKPOINT_BYTES: u64 = 32 << 20;
+const QUIET_CHECKPOINT_INTERVAL: Duration = Duration::from_secs(60);
+/// How many rounds of chores a returning node must keep up for before it leads again.
+const STEADY_ROUNDS: u32 = 8;
+const STEADY_LAG_ENTRIES: u64 = 64;
+
+pub fn spawn(group: &Arc<Group>, tasks: &mut JoinSet<Result<()>>) {
+    tasks.spawn(chores(group.clone()));
+    tasks.spawn(checkpoints(group.clone()));
+    if let Kind::Shard(shard) = &group.kind {
+        tasks.spawn(expire_holds(group.clone(), shard.clone()));
+    }
+}
+
+/// Every replica may propose the same first membership. The others give the first a head start, so that it leads.
+async fn form(group: &Group) -> Result<()> {
+    sleep(if group.replicas[0] == group.peers.me { CHORE_INTERVAL } else { 4 * CHORE_INTERVAL }).await;
+    if !group.raft.is_initialized().await?
+        && let Err(RaftError::Fatal(error)) = group.raft.initialize(BTreeSet::from_iter(group.replicas.clone())).await
+    {
+        return Err(error.into());
+    }
+    Ok(())
+}
+
+async fn chores(group: Arc<Group>) -> Result<()> {
+    form(&group).await?;
+    let (raft, home) = (&group.raft, group.replicas[0]);
+    let is_leader = metrics::gauge!("stockade_raft_is_leader", "node" => group.peers.me.to_string(), "group" => group.id.0.to_string());
+    let (mut led, mut steady_rounds) = (false, 0);
+    loop {
+        sleep(CHORE_INTERVAL).await;
+        let state = raft.metrics().borrow_watched().clone();
+        if let Err(error) = state.running_state {
+            bail!("{} has stopped: {error}", group.id);
+        }
+        let leads = state.state.is_leader();
+        if leads != std::mem::replace(&mut led, leads) {
+            tracing::info!("{} {}", if leads { "leading" } else { "no longer leading" }, group.id);
+            is_leader.set(u8::from(leads));
+        }
+
+        // openraft purges no further than its last snapshot, so this takes two rounds.
+        if let Some(surplus) = group.log.surplus() {
+            raft.trigger().purge_log(surplus).await?;
+            raft.trigger().snapshot().await?;
+        }
+
+        let matched = state.replication.and_then(|replication| *replication.get(&home)?);
+        let heard = state.heartbeat.and_then(|heartbeats| *heartbeats.get(&home)?);
+        let keeps_up = matched.is_some_and(|matched| Some(matched.index + STEADY_LAG_ENTRIES) >= state.last_log_index)
+            && heard.is_some_and(|heard| heard.elapsed() < CHORE_INTERVAL);
+        steady_rounds = if leads && home != group.peers.me && keeps_up { steady_rounds + 1 } else { 0 };
+        if steady_rounds >= STEADY_ROUNDS {
+            steady_rounds = 0;
+            raft.trigger().transfer_leader(home).await?;
+        }
+    }
+}
+
+async fn checkpoints(group: Arc<Group>) -> Result<()> {
+    loop {
+        let last = Instant::now();
+        while group.memory.bytes_since_checkpoint() < CHECKPOINT_BYTES && last.elapsed() < QUIET_CHECKPOINT_INTERVAL {
+            sleep(CHORE_INTERVAL).await;
+        }
+        let (memory, start) = (group.memory.clone(), Instant::now());
+        spawn_blocking(move || memory.checkpoint()).await?.with_context(|| format!("can't checkpoint {}", group.id))?;
+        // Changes that are spread over many pages make checkpoints large. This keeps them to a tenth of the time.
+        sleep(9 * start.elapsed()).await;
+    }
+}
+
+async fn expire_holds(group: Arc<Group>, shard: Arc<Replica<Shard>>) -> Result<()> {
+    let batch = Batch { deadline: Millis::MAX, commands: vec![Command::Expire(EXPIRIES_PER_ENTRY)] };
+    let batch = Bytes::from(encode(&batch));
+    loop {
+        sleep(EXPIRY_INTERVAL).await;
+        let Some(now) = group.stamp() else { continue };
+        while shard.lock().state.has_holds_due(now) {
+            let outcome = timeout(EXPIRY_PATIENCE, group.submit(batch.clone())).await;
+            if !matches!(outcome, Ok(Ok(Outcome::Answer(_)))) {
+                break;
+            }
+        }
+    }
+}

@@ -1,0 +1,62 @@
+//! The reads that a router asks of a group, each with the type of its answer.
+
+use ledger::audit::Recount;
+use ledger::catalog::Changes;
+use ledger::shard::{Backlog, Filter};
+use ledger::sweep::Digest;
+use ledger::view::Reading;
+use ledger::{ItemNo, Order, SaleNo};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+pub trait Question: Into<Query> {
+    type Answer: Serialize + DeserializeOwned;
+}
+
+macro_rules! questions {
+    ($($(#[$doc:meta])* $name:ident { $($field:ident: $kind:ty),* } -> $answer:ty;)*) => {
+        #[derive(Debug, Serialize, Deserialize)]
+        pub enum Query {
+            $($name($name),)*
+        }
+
+        $(
+            $(#[$doc])*
+            #[derive(Debug, Serialize, Deserialize)]
+            pub struct $name {
+                $(pub $field: $kind,)*
+            }
+
+            impl From<$name> for Query {
+                fn from(question: $name) -> Self {
+                    Self::$name(question)
+                }
+            }
+
+            impl Question for $name {
+                type Answer = $answer;
+            }
+        )*
+    };
+}
+
+questions! {
+    /// The only one for the catalog.
+    ChangesSince { revision: u64 } -> Changes;
+    ReadBuckets { sale: SaleNo, items: Vec<ItemNo> } -> Reading;
+    ReadDigest {} -> Digest;
+    ListOrders { sale: SaleNo, filter: Filter } -> Vec<Order>;
+    /// Answered with the number of the sale's events that Postgres is not known to have, too.
+    RecountOrders { sale: SaleNo, test: bool } -> (Recount, u64);
+    /// The orders of real sales, or of test sales, in the journal records after a position.
+    TailJournal { test: bool, after: u64 } -> Tail;
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Tail {
+    /// Every version of every order, in the order that they happened.
+    pub orders: Vec<Order>,
+    /// The last position that was read.
+    pub through: u64,
+    pub backlog: Backlog,
+}

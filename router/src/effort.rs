@@ -1,0 +1,33 @@
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use crate::Failure;
+
+/// What one request has left to spend, and what it may already have done.
+#[derive(Clone, Copy, Debug)]
+pub struct Effort {
+    /// No attempt begins after this.
+    pub deadline: Instant,
+    /// An attempt got no answer. It may still commit, even after a later one has been refused.
+    pub doubtful: bool,
+}
+
+impl Effort {
+    pub fn lasting(time: Duration) -> Self {
+        Self::until(Instant::now() + time)
+    }
+
+    pub fn until(deadline: Instant) -> Self {
+        Self { deadline, doubtful: false }
+    }
+
+    pub fn is_spent(&self) -> bool {
+        Instant::now() >= self.deadline
+    }
+
+    /// Unknown is said as unknown: once in doubt, a request can only succeed or end so.
+    pub fn conclude<T>(self, outcome: Result<T, Failure>) -> Result<T, Failure> {
+        outcome.map_err(|failure| if self.doubtful { Failure::Unknown } else { failure })
+    }
+}

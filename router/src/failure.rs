@@ -1,0 +1,35 @@
+use ledger::input::Invalid;
+use ledger::shard::Refusal;
+use ledger::{GroupId, Text};
+
+/// Why a call did not succeed. All but `Unknown` promise that it took and freed no unit, and never will.
+#[derive(Clone, Debug)]
+pub enum Failure {
+    Invalid(Invalid),
+    Refused(Box<Refusal>),
+    /// Lower stock would drop units that orders have.
+    StockInUse {
+        sku: Text,
+        in_use: u64,
+    },
+    HasOrders,
+    /// The sale is not at the version that the caller expected.
+    Changed,
+    Unreachable(GroupId),
+    /// Units may be free, but could not be brought to where they are needed in time.
+    StockUnreachable,
+    Overloaded,
+    Unknown,
+}
+
+impl From<Invalid> for Failure {
+    fn from(invalid: Invalid) -> Self {
+        Self::Invalid(invalid)
+    }
+}
+
+impl From<Refusal> for Failure {
+    fn from(refusal: Refusal) -> Self {
+        Self::Refused(Box::new(refusal))
+    }
+}

@@ -1,0 +1,83 @@
+//! The feed's schemas in Postgres, which it creates and migrates by itself.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use anyhow::{Context, Result, ensure};
+use ledger::GroupId;
+use proto::cluster::Cluster;
+use tokio_postgres::Client;
+use tokio_postgres::error::SqlState;
+
+/// Each is run once, in order, with its schema on the search path. Released ones never change.
+const MIGRATIONS: &[&str] = &[include_str!("migration_1.sql")];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Schema {
+    Real,
+    Test,
+}
+
+impl fmt::Display for Schema {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+impl Schema {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Real => "stockade",
+            Self::Test => "stockade_test",
+        }
+    }
+
+    /// How far the schema has each shard's journal. It is set up first if need be.
+    pub async fn cursors(self, client: &mut Client, cluster: &Cluster) -> Result<BTreeMap<GroupId, u64>> {
+        let query = format!(
+            "SELECT shard, position FROM {self}.feed_cursors WHERE cluster = $1 AND shard <= $2
+             AND (SELECT max(version) FROM {self}.feed_migrations) = {}",
+            MIGRATIONS.len()
+        );
+        loop {
+            let rows = match client.query(&query, &[&cluster.id, &i32::from(cluster.shards)]).await {
+                Err(error) if error.code() == Some(&SqlState::UNDEFINED_TABLE) => Vec::new(),
+                rows => rows?,
+            };
+            if rows.len() == usize::from(cluster.shards) {
+                return Ok(rows
+                    .iter()
+                    .map(|row| (GroupId(row.get::<_, i32>(0) as u16), row.get::<_, i64>(1) as u64))
+                    .collect());
+            }
+            self.set_up(client, cluster).await.with_context(|| format!("can't set up schema {self}"))?;
+        }
+    }
+
+    async fn set_up(self, client: &mut Client, cluster: &Cluster) -> Result<()> {
+        let transaction = client.transaction().await?;
+        // Routers that start together take turns.
+        transaction.execute("SELECT pg_advisory_xact_lock(hashtext($1))", &[&self.name()]).await?;
+        // Even with IF NOT EXISTS, creating takes a right that a shop which made the schema itself need not give.
+        if transaction.query_opt("SELECT FROM pg_namespace WHERE nspname = $1", &[&self.name()]).await?.is_none() {
+            transaction.batch_execute(&format!("CREATE SCHEMA {self}")).await?;
+        }
+        transaction
+            .batch_execute(&format!(
+                "SET LOCAL search_path = {self};
+                 CREATE TABLE IF NOT EXISTS {self}.feed_migrations (version integer PRIMARY KEY)"
+            ))
+            .await?;
+        let done: i32 =
+            transaction.query_one("SELECT coalesce(max(version), 0) FROM feed_migrations", &[]).await?.get(0);
+        ensure!(done as usize <= MIGRATIONS.len(), "a newer version of Stockade has migrated it. Upgrade this router");
+        for (version, migration) in (1i32..).zip(MIGRATIONS).skip(done as usize) {
+            transaction.batch_execute(migration).await?;
+            transaction.execute("INSERT INTO feed_migrations VALUES ($1)", &[&version]).await?;
+        }
+        let add_cursors =
+            "INSERT INTO feed_cursors SELECT $1, generate_series(1, $2::integer), 0 ON CONFLICT DO NOTHING";
+        transaction.execute(add_cursors, &[&cluster.id, &i32::from(cluster.shards)]).await?;
+        Ok(transaction.commit().await?)
+    }
+}

@@ -1,0 +1,171 @@
+//! Refills. Each sale and shard has a desk where requests wait that the shard could not fill, and one task at most that
+//! works on it, in the rounds that [`ledger::refill`] plans.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::mem;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use ledger::refill::{self, Plan, Waiter};
+use ledger::shard::{Command, Refusal, Reply};
+use ledger::{Few, GroupId, ItemNo, Receipt, SaleNo};
+use parking_lot::Mutex;
+use tokio::sync::oneshot;
+use tokio::time::{Instant, sleep, timeout_at};
+
+use crate::directory::Listing;
+use crate::{Effort, Failure, Router};
+
+const MAX_WAITING: usize = 32_768;
+const WAITERS_PER_ROUND: usize = 2048;
+/// A round has at least this long, however little time its oldest request has left.
+const SHORTEST_ROUND: Duration = Duration::from_millis(300);
+const LONGEST_ROUND: Duration = Duration::from_secs(3);
+/// Rounds that settle nobody are spaced out, up to this.
+const LONGEST_PAUSE: Duration = Duration::from_millis(100);
+
+#[derive(Default)]
+pub struct Desk(Mutex<Inbox>);
+
+#[derive(Default)]
+struct Inbox {
+    tickets: Vec<Ticket>,
+    running_low: BTreeSet<ItemNo>,
+    staffed: bool,
+}
+
+struct Ticket {
+    waiter: Waiter,
+    effort: Effort,
+    done: oneshot::Sender<(Effort, Result<Reply, Failure>)>,
+}
+
+impl Ticket {
+    fn finish(self, outcome: Result<Reply, Failure>) {
+        let _ = self.done.send((self.effort, outcome));
+    }
+}
+
+impl Router {
+    /// Waits until the home shard has another reply than `Short`.
+    pub(crate) async fn gather(
+        self: &Arc<Self>,
+        listing: &Listing,
+        home: GroupId,
+        waiter: Waiter,
+        effort: &mut Effort,
+    ) -> Result<Reply, Failure> {
+        let (done, finished) = oneshot::channel();
+        let ticket = Ticket { waiter, effort: *effort, done };
+        let join = |inbox: &mut Inbox| (inbox.tickets.len() < MAX_WAITING).then(|| inbox.tickets.push(ticket));
+        if self.at_desk(listing, home, join).is_none() {
+            return Err(Failure::Overloaded);
+        }
+        // A caller that stops waiting stays in doubt.
+        effort.doubtful = true;
+        let outcome;
+        (*effort, outcome) = finished.await.map_err(|_| Failure::Unknown)?;
+        outcome
+    }
+
+    /// Starts a refill before these buckets run dry.
+    pub(crate) fn top_up(self: &Arc<Self>, listing: &Listing, home: GroupId, items: impl Iterator<Item = ItemNo>) {
+        self.at_desk(listing, home, |inbox| inbox.running_low.extend(items));
+    }
+
+    fn at_desk<T>(self: &Arc<Self>, listing: &Listing, home: GroupId, leave: impl FnOnce(&mut Inbox) -> T) -> T {
+        let mut inbox = listing.desks[&home].0.lock();
+        if !mem::replace(&mut inbox.staffed, true) {
+            tokio::spawn(self.clone().staff(listing.sale.no, home, listing.desks.clone()));
+        }
+        leave(&mut inbox)
+    }
+
+    async fn staff(self: Arc<Self>, sale: SaleNo, home: GroupId, desks: Arc<BTreeMap<GroupId, Desk>>) {
+        let (mut tickets, mut pause) = (Vec::<Ticket>::new(), Duration::ZERO);
+        loop {
+            tickets
+                .extract_if(.., |ticket| ticket.effort.is_spent())
+                .for_each(|spent| spent.finish(Err(Failure::StockUnreachable)));
+            let running_low = {
+                let mut inbox = desks[&home].0.lock();
+                let room = WAITERS_PER_ROUND.saturating_sub(tickets.len()).min(inbox.tickets.len());
+                tickets.extend(inbox.tickets.drain(..room));
+                inbox.staffed = !(tickets.is_empty() && inbox.running_low.is_empty());
+                if !inbox.staffed {
+                    return;
+                }
+                mem::take(&mut inbox.running_low)
+            };
+            let Some(listing) = self.directory.by_no(sale) else {
+                tickets.drain(..).for_each(|ticket| ticket.finish(Err(Refusal::SaleNotFound.into())));
+                continue;
+            };
+            let waiting = tickets.len();
+            tickets = self.round(&listing, home, tickets, running_low).await;
+            if waiting > 0 && tickets.len() == waiting {
+                sleep(pause).await;
+                pause = (2 * pause).clamp(Duration::from_millis(2), LONGEST_PAUSE);
+            } else {
+                pause = Duration::ZERO;
+            }
+        }
+    }
+
+    /// Gives back the tickets that have to go on waiting.
+    async fn round(
+        &self,
+        listing: &Listing,
+        home: GroupId,
+        mut tickets: Vec<Ticket>,
+        running_low: BTreeSet<ItemNo>,
+    ) -> Vec<Ticket> {
+        let start = Instant::now();
+        let deadline = tickets.iter().map(|ticket| ticket.effort.deadline).fold(start + LONGEST_ROUND, Ord::min);
+        let deadline = deadline.max(start + SHORTEST_ROUND);
+        tickets.sort_by_key(|ticket| ticket.waiter.claim());
+        let items = refill::items(tickets.iter().map(|ticket| &ticket.waiter), running_low);
+        let view = self.view(listing, items, deadline).await;
+        let Plan { transfers, attempts } =
+            refill::plan(&view, home, tickets.iter_mut().map(|ticket| &mut ticket.waiter));
+        let mut receipts = transfers.receipts;
+        receipts.extend(self.have_given(transfers.gives, deadline).await);
+
+        let (mut going, mut staying) = (Vec::new(), Vec::new());
+        for (ticket, goes) in tickets.into_iter().zip(attempts) {
+            if goes && !ticket.effort.is_spent() { &mut going } else { &mut staying }.push(ticket);
+        }
+        if going.is_empty() && receipts.is_empty() {
+            return staying;
+        }
+        let mut commands = Few::from_buf([Command::Receive { sale: listing.sale.no, receipts }]);
+        commands.extend(going.iter().map(|ticket| ticket.waiter.command().clone()));
+        let mut effort = Effort::until(deadline.max(Instant::now() + SHORTEST_ROUND));
+        let mut replies = self.shard(home).call_together(commands, &mut effort).await.into_iter().flatten().skip(1);
+        for mut ticket in going {
+            ticket.effort.doubtful |= effort.doubtful;
+            match replies.next() {
+                Some(Reply::Short(needs)) => {
+                    ticket.waiter.needs = needs;
+                    staying.push(ticket);
+                }
+                Some(reply) => ticket.finish(Ok(reply)),
+                None => staying.push(ticket),
+            }
+        }
+        staying
+    }
+
+    /// Gives the receipts of the donors that answer in time. What the others sent shows in the next view.
+    pub(crate) async fn have_given(&self, gives: Vec<(GroupId, Command)>, deadline: Instant) -> Vec<Receipt> {
+        metrics::counter!("stockade_gives_total").increment(gives.len() as u64);
+        let give = |(donor, give)| async move {
+            match timeout_at(deadline, self.shard(donor).call(give, &mut Effort::until(deadline))).await {
+                Ok(Ok(Reply::Gave(receipts))) => receipts,
+                _ => Vec::new(),
+            }
+        };
+        join_all(gives.into_iter().map(give)).await.concat()
+    }
+}

@@ -1,0 +1,121 @@
+//! Orders as JSON, coming and going.
+
+use std::collections::BTreeMap;
+
+use ledger::input::{Invalid, MAX_LINES};
+use ledger::{Amount, Ask, Currency, Few, Order, OrderId, Purchase, Text};
+use serde::{Deserialize, Serialize, Serializer};
+use serde_json::value::RawValue;
+
+use super::json::{AtMost, Count, Shown, Time, Unsupported};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct PurchaseJson {
+    buyer: Option<Text>,
+    items: Option<AtMost<AskJson, MAX_LINES>>,
+    allow_partial: Option<bool>,
+    channel: Option<Text>,
+    metadata: Option<BTreeMap<Text, Option<Text>>>,
+    #[serde(rename = "region")]
+    _region: Option<Unsupported>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct AskJson {
+    sku: Option<Text>,
+    quantity: Option<Count>,
+}
+
+impl PurchaseJson {
+    pub fn into_purchase(self, key: Text) -> Result<Purchase, Invalid> {
+        let buyer = self.buyer.ok_or_else(|| Invalid::required("buyer"))?;
+        let AtMost(lines) = self.items.ok_or_else(|| Invalid::required("items"))?;
+        let ask = |(at, line): (usize, AskJson)| {
+            let sku = line.sku.ok_or_else(|| Invalid::required(format_args!("items[{at}].sku")))?;
+            Ok(Ask { sku, quantity: line.quantity.map_or(1, |Count(quantity)| quantity) })
+        };
+        let asks = lines.into_iter().enumerate().map(ask).collect::<Result<_, Invalid>>()?;
+        let metadata = self.metadata.into_iter().flatten().filter_map(|(name, value)| Some((name, value?))).collect();
+        Purchase::new(buyer, key, asks, self.allow_partial.unwrap_or(false))?
+            .with_channel(self.channel)?
+            .with_metadata(&metadata)
+    }
+}
+
+/// Written as a string with its currency's decimals.
+pub struct Money(Currency, Amount);
+
+impl Money {
+    pub fn of(currency: Option<Currency>, amount: Option<Amount>) -> Option<Self> {
+        Some(Self(currency?, amount?))
+    }
+}
+
+impl Serialize for Money {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(&self.0.show(self.1))
+    }
+}
+
+#[derive(Serialize)]
+pub struct OrderJson<'a> {
+    id: Shown<OrderId>,
+    version: u32,
+    sale: &'a str,
+    buyer: &'a str,
+    status: &'static str,
+    items: Few<LineJson<'a>>,
+    total: Option<Money>,
+    currency: Option<&'a str>,
+    channel: Option<&'a str>,
+    reference: Option<&'a str>,
+    #[serde(serialize_with = "as_object")]
+    metadata: Option<&'a str>,
+    created_at: Time,
+    expires_at: Option<Time>,
+    confirmed_at: Option<Time>,
+}
+
+#[derive(Serialize)]
+struct LineJson<'a> {
+    sku: &'a str,
+    name: &'a str,
+    quantity: u32,
+    price: Option<Money>,
+}
+
+fn as_object<S: Serializer>(json: &Option<&str>, serializer: S) -> Result<S::Ok, S::Error> {
+    match json {
+        Some(json) => serde_json::from_str::<&RawValue>(json).map_err(serde::ser::Error::custom)?.serialize(serializer),
+        None => BTreeMap::<(), ()>::new().serialize(serializer),
+    }
+}
+
+impl<'a> OrderJson<'a> {
+    pub fn of(order: &'a Order) -> Self {
+        let line = |ledger::Line { label, quantity }: &'a ledger::Line| LineJson {
+            sku: &label.sku,
+            name: &label.name,
+            quantity: *quantity,
+            price: Money::of(order.currency, label.price),
+        };
+        Self {
+            id: Shown(order.id),
+            version: order.standing.version,
+            sale: &order.sale,
+            buyer: &order.buyer,
+            status: order.standing.status.name(),
+            items: order.lines.iter().map(line).collect(),
+            total: Money::of(order.currency, Some(order.total())),
+            currency: order.currency.as_ref().map(Currency::code),
+            channel: order.channel.as_deref(),
+            reference: order.reference.as_deref(),
+            metadata: order.metadata.as_deref(),
+            created_at: Time(order.created_at),
+            expires_at: order.standing.expires_at().map(Time),
+            confirmed_at: order.standing.confirmed_at().map(Time),
+        }
+    }
+}

@@ -1,0 +1,216 @@
+//! The routes for sales.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::Body;
+use axum::extract::{Request, State};
+use axum::http::header::{CACHE_CONTROL, ETAG, IF_MATCH, IF_NONE_MATCH, VARY};
+use axum::http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
+use axum::response::{IntoResponse, Response};
+use bytes::Bytes;
+use futures_util::{StreamExt, stream};
+use ledger::input::Invalid;
+use ledger::shard::Refusal;
+use ledger::terms::Edit;
+use ledger::{Sale, SaleNo, Text};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use siphasher::sip::SipHasher13;
+use tokio::task::block_in_place;
+use tokio::time::Instant;
+
+use super::auth::Caller;
+use super::json;
+use super::request::{
+    Named, Nothing, ORDER_BODY, SALE_BODY, check_no_query, page_size, parse_body, parse_query, read_body,
+};
+use super::sale_json::{DraftJson, SaleJson};
+use super::{Answer, Api};
+use crate::sales::{Change, Changed, Expected};
+
+const LOOKUP_PATIENCE: Duration = Duration::from_secs(3);
+const SALES_READ_AT_ONCE: usize = 32;
+
+fn is_visible(sale: &Sale, caller: Caller) -> bool {
+    caller > Caller::Anyone || sale.terms.visible_at().is_none_or(|time| time <= proto::now())
+}
+
+/// It changes with the page, for caches. `If-Match` looks only at the version, or an edit would fail during any sale.
+fn etag(sale: &Sale, page: &[u8]) -> Bytes {
+    format!("\"{}.{}.{:x}\"", sale.version, sale.no.0, SipHasher13::new().hash(page)).into()
+}
+
+fn tags(headers: &HeaderMap, name: HeaderName) -> impl Iterator<Item = &[u8]> {
+    let tags = headers.get_all(name).into_iter().flat_map(|header| header.as_bytes().split(|byte| *byte == b','));
+    tags.map(<[u8]>::trim_ascii).map(|tag| tag.strip_prefix(b"W/").unwrap_or(tag))
+}
+
+fn expected(headers: &HeaderMap) -> Result<Expected, Invalid> {
+    let version = |tag: &[u8]| {
+        let mut parts = str::from_utf8(tag).ok()?.trim_matches('"').split('.');
+        let version = parts.next()?.parse().ok()?;
+        Some((parts.next().map(str::parse).transpose().ok()?.map(SaleNo), version))
+    };
+    if headers.contains_key(IF_NONE_MATCH) {
+        Err(Invalid::new("If-None-Match", "is only for reading a sale"))
+    } else if !headers.contains_key(IF_MATCH) {
+        Ok(Expected::Anything)
+    } else if tags(headers, IF_MATCH).any(|tag| tag == b"*") {
+        Ok(Expected::Existing)
+    } else {
+        Ok(Expected::Versions(tags(headers, IF_MATCH).filter_map(version).collect()))
+    }
+}
+
+fn with_etag(mut response: Response, etag: Bytes) -> Response {
+    response
+        .headers_mut()
+        .insert(ETAG, HeaderValue::from_maybe_shared(etag).expect("a tag is digits, dots and quotes"));
+    response
+}
+
+fn cacheable(request: &HeaderMap, caller: Caller, page: Bytes, etag: Bytes) -> Response {
+    let mut response = match tags(request, IF_NONE_MATCH).any(|tag| tag == etag || tag == b"*") {
+        true => json::reply_with(StatusCode::NOT_MODIFIED, Body::empty()),
+        false => json::reply_with(StatusCode::OK, page.into()),
+    };
+    let policy = if caller == Caller::Anyone { "public, max-age=1" } else { "private, no-cache" };
+    response.headers_mut().insert(CACHE_CONTROL, HeaderValue::from_static(policy));
+    response.headers_mut().insert(VARY, HeaderValue::from_static("authorization"));
+    with_etag(response, etag)
+}
+
+pub async fn show(State(api): State<Arc<Api>>, name: Named, headers: HeaderMap) -> Answer {
+    let (caller, id) = (api.admit(&headers, Caller::Anyone)?, name.sale()?);
+    let listing = api.router.find(|directory| directory.by_id(id), Instant::now() + LOOKUP_PATIENCE).await?;
+    if !is_visible(&listing.sale, caller) {
+        return Err(Refusal::SaleNotFound.into());
+    }
+    let (display, is_public) = (api.router.display(&listing).await, caller == Caller::Anyone);
+    let (page, etag) = display.pages[usize::from(!is_public)].get_or_init(|| {
+        let page = json::to_bytes(&SaleJson::of(&listing.sale, display.phase, &display.available, is_public));
+        let etag = etag(&listing.sale, &page);
+        (page.into(), etag)
+    });
+    Ok(cacheable(&headers, caller, page.clone(), etag.clone()))
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct ListQuery {
+    limit: Option<u64>,
+    after: Option<Text>,
+}
+
+#[derive(Serialize)]
+struct SalePage<'a> {
+    sales: Vec<SaleJson<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    next: Option<&'a str>,
+}
+
+pub async fn list(State(api): State<Arc<Api>>, request: Request) -> Answer {
+    let (request, _) = request.into_parts();
+    let caller = api.admit(&request.headers, Caller::Anyone)?;
+    let ListQuery { limit, after } = parse_query(&request.uri)?;
+    let (limit, router) = (page_size(limit)?, &api.router);
+    if !router.directory.is_loaded() {
+        router.refresh(Instant::now() + LOOKUP_PATIENCE).await?;
+    }
+    let mut listings =
+        router.directory.page(after.as_deref(), limit + 1, |sale| !sale.terms.is_test() && is_visible(sale, caller));
+    let has_more = listings.len() > limit;
+    listings.truncate(limit);
+    let reading: Vec<_> = listings.iter().map(|listing| router.display(listing)).collect();
+    let displays: Vec<_> = stream::iter(reading).buffered(SALES_READ_AT_ONCE).collect().await;
+    let sales = listings.iter().zip(displays).map(|(listing, display)| {
+        SaleJson::of(&listing.sale, display.phase, &display.available, caller == Caller::Anyone)
+    });
+    let next = listings.last().filter(|_| has_more).map(|last| last.sale.id.as_str());
+    let page = json::to_bytes(&SalePage { sales: sales.collect(), next });
+    let etag = format!("\"{:x}\"", SipHasher13::new().hash(&page));
+    Ok(cacheable(&request.headers, caller, page.into(), etag.into()))
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct EditQuery {
+    #[serde(default)]
+    replace: bool,
+    #[serde(default)]
+    dry_run: bool,
+}
+
+pub async fn put(State(api): State<Arc<Api>>, name: Named, request: Request) -> Answer {
+    edit(&api, name, request, Edit::Restate).await
+}
+
+pub async fn patch(State(api): State<Arc<Api>>, name: Named, request: Request) -> Answer {
+    edit(&api, name, request, Edit::Patch).await
+}
+
+async fn edit(api: &Api, name: Named, request: Request, edit: Edit) -> Answer {
+    api.admit(request.headers(), Caller::Admin)?;
+    let (id, expected) = (name.sale()?, expected(request.headers())?);
+    let EditQuery { replace, dry_run } = parse_query(request.uri())?;
+    if replace && edit == Edit::Patch {
+        return Err(Invalid::new("replace", "is only for PUT").into());
+    }
+    let body = read_body(request.into_body(), SALE_BODY).await?;
+    let draft = block_in_place(|| parse_body::<DraftJson>(&body))?.into_draft()?;
+    let change = Change::Terms(Box::new(draft), if replace { Edit::Replace } else { edit });
+    if dry_run {
+        let sale = api.router.preview(id, &change, &expected).await?;
+        return Ok(json::reply(StatusCode::OK, &SaleJson::of(&sale, sale.phase(proto::now()), &[], false)));
+    }
+    commit(api, id, change, expected).await
+}
+
+async fn commit(api: &Api, id: &str, change: Change, expected: Expected) -> Answer {
+    let Changed { listing, created, pending } = api.router.change_sale(id, change, expected).await?;
+    let display = api.router.display_since(&listing, Instant::now()).await;
+    let status = match (pending.is_empty(), created) {
+        (false, _) => StatusCode::ACCEPTED,
+        (true, true) => StatusCode::CREATED,
+        (true, false) => StatusCode::OK,
+    };
+    let mut sale = SaleJson::of(&listing.sale, display.phase, &display.available, false);
+    sale.pending_shards = pending;
+    let page = json::to_bytes(&sale);
+    let etag = etag(&listing.sale, &page);
+    Ok(with_etag(json::reply_with(status, page.into()), etag))
+}
+
+pub async fn pause(State(api): State<Arc<Api>>, name: Named, request: Request) -> Answer {
+    set_paused(&api, name, request, true).await
+}
+
+pub async fn resume(State(api): State<Arc<Api>>, name: Named, request: Request) -> Answer {
+    set_paused(&api, name, request, false).await
+}
+
+async fn set_paused(api: &Api, name: Named, request: Request, paused: bool) -> Answer {
+    api.admit(request.headers(), Caller::Admin)?;
+    check_no_query(request.uri())?;
+    let expected = expected(request.headers())?;
+    let Nothing {} = parse_body(&read_body(request.into_body(), ORDER_BODY).await?)?;
+    commit(api, name.sale()?, Change::Paused(paused), expected).await
+}
+
+pub async fn delete(State(api): State<Arc<Api>>, name: Named, request: Request) -> Answer {
+    api.admit(request.headers(), Caller::Admin)?;
+    check_no_query(request.uri())?;
+    let expected = expected(request.headers())?;
+    api.router.delete_sale(name.sale()?, expected).await?;
+    Ok(StatusCode::NO_CONTENT.into_response())
+}
+
+pub async fn audit(State(api): State<Arc<Api>>, name: Named, headers: HeaderMap) -> Answer {
+    api.admit(&headers, Caller::Admin)?;
+    let (audit, feed_pending) = api.router.audit(name.sale()?).await?;
+    Ok(json::reply(
+        StatusCode::OK,
+        &json!({ "balanced": audit.balanced, "feed_pending": feed_pending, "items": audit.items }),
+    ))
+}

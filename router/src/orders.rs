@@ -1,0 +1,131 @@
+//! The calls on orders.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::try_join_all;
+use ledger::refill::Waiter;
+use ledger::shard::{Claim, Command, Filter, Refusal, Reply, Step, Supply};
+use ledger::{GroupId, Order, OrderId, Purchase, SaleNo};
+use proto::query::ListOrders;
+use tokio::time::{Instant, timeout_at};
+
+use crate::{Effort, Failure, Router};
+
+/// How long an order call keeps trying, which sees it through an election.
+const BUDGET: Duration = Duration::from_millis(3500);
+/// How much longer it waits for an attempt that is under way. Together they stay within the promised 5 s.
+const GRACE: Duration = Duration::from_millis(1200);
+
+pub enum Placed {
+    New(Order),
+    Replay(Order),
+}
+
+/// Runs the attempts of one order call that began at `start`.
+async fn in_time<T>(start: Instant, call: impl AsyncFnOnce(&mut Effort) -> Result<T, Failure>) -> Result<T, Failure> {
+    let mut effort = Effort::until(start + BUDGET);
+    let outcome = timeout_at(start + BUDGET + GRACE, call(&mut effort)).await;
+    effort.conclude(outcome.unwrap_or(Err(Failure::Overloaded)))
+}
+
+fn into_order(reply: Reply) -> Result<Order, Failure> {
+    match reply {
+        Reply::Order(order) => Ok(order),
+        Reply::Refused(refusal) => Err(refusal.into()),
+        other => unreachable!("an order's command was answered {other:?}"),
+    }
+}
+
+impl Router {
+    pub async fn place(self: &Arc<Self>, sale: &str, purchase: &Purchase, start: Instant) -> Result<Placed, Failure> {
+        in_time(start, async |effort| {
+            loop {
+                let listing = self.find(|directory| directory.by_id(sale), effort.deadline).await?;
+                let (no, revision, home) =
+                    (listing.sale.no, listing.sale.revision, listing.ring.home(purchase.buyer()));
+                let free =
+                    listing.flags.covering(purchase.asks().iter().map(|ask| listing.items.get(&ask.sku).copied()));
+                let place = || {
+                    let supply = Supply { free: free.clone(), ..Supply::default() };
+                    Command::Place { sale: no, revision, purchase: purchase.clone(), supply }
+                };
+                match self.pursue(no, home, place, start, effort).await? {
+                    Reply::Placed { order, running_low } => {
+                        if running_low {
+                            self.top_up(&listing, home, order.units().map(|units| units.item));
+                        }
+                        return Ok(Placed::New(order));
+                    }
+                    Reply::Behind => Box::pin(self.adopt(&listing, home, effort.deadline)).await?,
+                    // The sale was deleted, and there may be a new one by that id.
+                    Reply::Refused(Refusal::SaleNotFound) => self.directory.remove(no),
+                    other => return into_order(other).map(Placed::Replay),
+                }
+            }
+        })
+        .await
+    }
+
+    pub async fn step(self: &Arc<Self>, id: OrderId, step: Step, start: Instant) -> Result<Order, Failure> {
+        self.check_shard_of(id)?;
+        let command = || Command::Step { order: id, step: step.clone(), supply: Supply::default() };
+        let order =
+            in_time(start, async |effort| into_order(self.pursue(id.sale, id.shard, command, start, effort).await?));
+        let order = order.await?;
+        if let Some(listing) = self.directory.by_no(id.sale).filter(|_| !matches!(step, Step::Extend { .. })) {
+            listing.flags.lower();
+        }
+        Ok(order)
+    }
+
+    pub async fn read_order(&self, id: OrderId, start: Instant) -> Result<Order, Failure> {
+        self.check_shard_of(id)?;
+        // A read changes nothing, so it is never in doubt.
+        let mut effort = Effort::until(start + BUDGET);
+        let reply = timeout_at(start + BUDGET + GRACE, self.shard(id.shard).call(Command::Read(id), &mut effort)).await;
+        into_order(reply.unwrap_or(Err(Failure::Unreachable(id.shard)))?)
+    }
+
+    /// The first of a sale's orders that pass the filter, and whether there are more.
+    pub async fn list_orders(&self, sale: &str, filter: Filter) -> Result<(Vec<Order>, bool), Failure> {
+        let deadline = Instant::now() + BUDGET + GRACE;
+        let listing = self.find(|directory| directory.by_id(sale), deadline).await?;
+        let shards =
+            filter.buyer.as_ref().map_or_else(|| listing.sale.ring.clone(), |buyer| vec![listing.ring.home(buyer)]);
+        let question =
+            || ListOrders { sale: listing.sale.no, filter: Filter { limit: filter.limit + 1, ..filter.clone() } };
+        let answers = try_join_all(shards.into_iter().map(|shard| self.shard(shard).ask(question(), deadline))).await?;
+        let mut orders: Vec<Order> = answers.into_iter().flatten().collect();
+        orders.sort_by_cached_key(|order| (order.created_at, order.id));
+        let has_more = orders.len() > filter.limit;
+        orders.truncate(filter.limit);
+        Ok((orders, has_more))
+    }
+
+    fn check_shard_of(&self, id: OrderId) -> Result<(), Failure> {
+        self.shards.contains_key(&id.shard).then_some(()).ok_or_else(|| Refusal::OrderNotFound.into())
+    }
+
+    /// Sends a command that may take units, and if its shard is short of them, has them brought.
+    async fn pursue(
+        self: &Arc<Self>,
+        sale: SaleNo,
+        home: GroupId,
+        command: impl Fn() -> Command,
+        start: Instant,
+        effort: &mut Effort,
+    ) -> Result<Reply, Failure> {
+        let needs = match self.shard(home).call(command(), effort).await? {
+            Reply::Short(needs) => needs,
+            reply => return Ok(reply),
+        };
+        let claim = Claim { since: proto::now() - start.elapsed().as_millis() as i64, nonce: rand::random() };
+        // Boxed, like every rare path here, to keep the future of a plain order small.
+        Box::pin(async {
+            let listing = self.find(|directory| directory.by_no(sale), effort.deadline).await?;
+            self.gather(&listing, home, Waiter::new(command(), claim, needs), effort).await
+        })
+        .await
+    }
+}

@@ -1,0 +1,70 @@
+//! The sweep: every router, every second, finishes what any router left undone. See [`ledger::sweep`].
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use ledger::sweep::Survey;
+use ledger::{GroupId, catalog, shard};
+use proto::query::ReadDigest;
+use tokio::time::{Instant, sleep};
+
+use crate::directory::Listing;
+use crate::{Effort, Router};
+
+const INTERVAL: Duration = Duration::from_secs(1);
+const PATIENCE: Duration = Duration::from_secs(3);
+
+impl Router {
+    pub(crate) async fn sweep(self: Arc<Self>) {
+        let mut earlier = Survey::default();
+        loop {
+            let read = async |shard| {
+                Some((shard, self.shard(shard).ask(ReadDigest {}, Instant::now() + INTERVAL).await.ok()?))
+            };
+            let survey = Survey(join_all(self.cluster.shard_ids().map(read)).await.into_iter().flatten().collect());
+            for listing in self.directory.page(None, usize::MAX, |_| true) {
+                for shard in survey.behind(&listing.sale) {
+                    // What fails here, the next sweep finds again.
+                    let _ = self.adopt(&listing, shard, Instant::now() + PATIENCE).await;
+                }
+                if survey.has_stranded(&earlier, &listing.sale) {
+                    self.deliver_stranded(&listing).await;
+                }
+            }
+            for (shard, digest) in &survey.0 {
+                let deleted: BTreeSet<_> = digest.keys().filter(|sale| self.directory.is_deleted(**sale)).collect();
+                join_all(deleted.into_iter().map(|sale| self.forget(*sale, *shard))).await;
+            }
+            earlier = survey;
+            sleep(INTERVAL).await;
+        }
+    }
+
+    /// Delivers all of a sale's units that are in transit from a shard.
+    pub(crate) async fn deliver_stranded(&self, listing: &Listing) {
+        let sale = listing.sale.no;
+        let view = self.view(listing, listing.sale.item_numbers().collect(), Instant::now() + INTERVAL).await;
+        let deliver = async |shard: GroupId| {
+            let receipts = view.receipts_for(shard);
+            if !receipts.is_empty() {
+                let _ = self
+                    .shard(shard)
+                    .call(shard::Command::Receive { sale, receipts }, &mut Effort::lasting(INTERVAL))
+                    .await;
+            }
+        };
+        join_all(view.readings.keys().copied().map(deliver)).await;
+
+        let receipts = view.receipts_for(GroupId::CATALOG);
+        if !receipts.is_empty()
+            && !self.catalog.is_down()
+            && let Ok(catalog::Reply::Stored(sale)) =
+                self.catalog.call(catalog::Command::Receive { sale, receipts }, &mut Effort::lasting(INTERVAL)).await
+            && let Some(listing) = self.directory.store(sale)
+        {
+            self.push(&listing).await;
+        }
+    }
+}
