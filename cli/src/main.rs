@@ -70,7 +70,11 @@ fn run(command: Command) -> Result<()> {
     rlimit::increase_nofile_limit(u64::MAX)?;
     let _ = proto::tls::provider().install_default();
 
-    let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build()?;
+    // A server leaves one core to the disk thread and the kernel's networking. On a small machine, a worker for every
+    // core spends more on waking the others than it gains.
+    let spare_cores = usize::from(matches!(command, Command::Node(_) | Command::Router(_)));
+    let workers = (std::thread::available_parallelism()?.get() - spare_cores).max(1);
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(workers).enable_all().build()?;
     let outcome = runtime.block_on(async {
         match command {
             Command::Dev(dev) => dev.run().await,

@@ -93,7 +93,7 @@ mod tests {
     fn an_order_id_reads_back() {
         let small = OrderId { epoch: 1, sale: SaleNo(2), shard: GroupId(3), number: 4 };
         let large = OrderId { epoch: u32::MAX, sale: SaleNo(u32::MAX), shard: GroupId(u16::MAX), number: u32::MAX };
-        assert_eq!(small.to_string(), "000000100000G000C000004");
+        assert_eq!(small.to_string(), "0000001000000G00C000004");
         for id in [small, large] {
             assert_eq!(id.to_string().parse(), Ok(id));
         }

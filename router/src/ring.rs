@@ -71,7 +71,10 @@ mod tests {
             let buyers = (0..36).map(|n| format!("u-{n}")).chain(["王小明", "🛒", " "].map(String::from));
             buyers.map(|buyer| ring.home(&buyer).0.to_string()).collect()
         };
-        assert_eq!([homes(ring(3)), homes(ring(8))], ["GOLDEN3", "GOLDEN8"]);
+        assert_eq!(
+            [homes(ring(3)), homes(ring(8))],
+            ["233321221321222211213231333111311233322", "884327556325262285483571373886614858476"]
+        );
     }
 
     #[test]

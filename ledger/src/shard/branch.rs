@@ -135,8 +135,9 @@ impl Branch {
         self.head.versions += 1;
         for units in order.units() {
             let bucket = &mut self.head.buckets[units.item.index()];
-            take(counter(bucket, from), units.count);
+            // Added first: cancelling an expired order moves nothing, and its units may be long gone.
             *counter(bucket, order.standing.counted()) += units.count;
+            take(counter(bucket, from), units.count);
         }
     }
 }

@@ -3,6 +3,7 @@
 //! All groups add to the same pending write batch. The thread takes whatever has gathered, writes it, and syncs the
 //! WAL once for all of it. Writes reach the disk in the order that they were queued, so a crash loses only a tail.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
@@ -90,16 +91,19 @@ impl Disk {
         options.set_keep_log_file_num(5);
         // Without it, a flush's pages pile up in the kernel, and the next WAL sync waits for them.
         options.set_bytes_per_sync(1 << 20);
-        let tables = Table::ALL.map(|table| {
+        // RocksDB opens all of a folder's tables or none, and a newer format's must open far enough to be told so.
+        let mut names: BTreeSet<String> = Table::ALL.iter().map(|table| table.name().into()).collect();
+        names.extend(DB::list_cf(&options, folder).unwrap_or_default());
+        let tables = names.into_iter().map(|name| {
             let mut options = Options::default();
             // The log is purged before compressing it could pay.
-            options.set_compression_type(if table == Table::Log {
+            options.set_compression_type(if name == Table::Log.name() {
                 DBCompressionType::None
             } else {
                 DBCompressionType::Lz4
             });
             options.set_write_buffer_size(32 << 20);
-            ColumnFamilyDescriptor::new(table.name(), options)
+            ColumnFamilyDescriptor::new(name, options)
         });
         let db = DB::open_cf_descriptors(&options, folder, tables).map_err(|error| match error.as_ref() {
             message if message.contains("lock") && message.contains("LOCK") => anyhow!("another process is using it"),

@@ -1,0 +1,205 @@
+//! Node and router processes in a scratch folder. They end with the test, and their logs are shown if it fails.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, ExitStatus, Stdio};
+
+use ledger::GroupId;
+use proto::keys::Keys;
+use rustix::process::{Pid, kill_process};
+use tempfile::TempDir;
+
+use super::{Api, Signal, own_host, until};
+
+pub struct Process {
+    child: Child,
+    log: PathBuf,
+}
+
+impl Process {
+    pub fn start(command: &mut Command, log: PathBuf) -> Self {
+        let file = File::options().create(true).append(true).open(&log).unwrap();
+        let child = command.stdin(Stdio::null()).stdout(file.try_clone().unwrap()).stderr(file).spawn().unwrap();
+        Self { child, log }
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_child(&self.child), signal).unwrap();
+    }
+
+    pub fn log(&self) -> String {
+        fs::read_to_string(&self.log).unwrap_or_default()
+    }
+
+    pub async fn logs(&self, text: &str) {
+        until(&format!("{text:?} in {}", self.log.display()), true, async || self.log().contains(text)).await;
+    }
+
+    pub async fn exit(&mut self) -> ExitStatus {
+        until("the end of a process", true, async || self.child.try_wait().unwrap().is_some()).await;
+        self.wait()
+    }
+
+    pub fn wait(&mut self) -> ExitStatus {
+        self.child.wait().unwrap()
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+        if std::thread::panicking() {
+            eprintln!("==> {}\n{}", self.log.display(), self.log());
+        }
+    }
+}
+
+/// The binary, in a zone far from UTC and with none of the developer's own settings.
+pub fn stockade(folder: &Path, arguments: &str) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_stockade"));
+    command.current_dir(folder).args(arguments.split_whitespace()).env_clear().env("TZ", "America/New_York");
+    command
+}
+
+#[derive(Debug)]
+pub struct Output {
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Output {
+    pub fn of(command: &mut Command) -> Self {
+        let output = command.output().unwrap();
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Self { code: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) }
+    }
+
+    #[track_caller]
+    pub fn succeeds(self) -> String {
+        assert_eq!(self.code, Some(0), "{self:?}");
+        self.stdout
+    }
+
+    #[track_caller]
+    pub fn fails_saying(self, text: &str) {
+        assert!(matches!(self.code, Some(1 | 2)) && self.stderr.contains(text), "no {text:?} in {self:?}");
+    }
+}
+
+pub struct Cluster {
+    pub processes: BTreeMap<String, Process>,
+    pub config: proto::cluster::Cluster,
+    pub keys: Keys,
+    pub host: String,
+    pub folder: TempDir,
+    routers: u16,
+}
+
+impl Cluster {
+    /// Its nodes are named from `a` on, and not started.
+    pub fn init(nodes: u8, shards: u16) -> Self {
+        // A crowd takes more sockets than the usual soft limit.
+        rlimit::increase_nofile_limit(u64::MAX).unwrap();
+        let (folder, host) = (TempDir::new().unwrap(), own_host());
+        let flags: String = (0..nodes).map(|n| format!(" --node {}={host}:1710{n}", char::from(b'a' + n))).collect();
+        Output::of(&mut stockade(folder.path(), &format!("init cluster --shards {shards}{flags}"))).succeeds();
+        let config = proto::cluster::Cluster::load(&folder.path().join("cluster")).unwrap();
+        Self { processes: BTreeMap::new(), keys: Keys::load(&config).unwrap(), config, host, folder, routers: 0 }
+    }
+
+    pub fn running(nodes: u8, shards: u16) -> Self {
+        let mut cluster = Self::init(nodes, shards);
+        cluster.start_nodes();
+        cluster
+    }
+
+    /// Three nodes, three shards and a router.
+    pub async fn start() -> (Self, Api) {
+        let mut cluster = Self::running(3, 3);
+        let api = cluster.router("").await;
+        (cluster, api)
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    pub fn spawn(&mut self, name: &str, arguments: &str) {
+        let process = Process::start(&mut stockade(self.folder.path(), arguments), self.path(&format!("{name}.log")));
+        self.processes.insert(name.into(), process);
+    }
+
+    fn ops_address(&self, name: &str) -> String {
+        format!("{}:1720{}", self.host, self.config.node_named(name).unwrap().id)
+    }
+
+    pub fn start_node(&mut self, name: &str) {
+        let ops = self.ops_address(name);
+        self.spawn(name, &format!("node --cluster cluster --name {name} --data data-{name} --ops-listen {ops}"));
+    }
+
+    /// All that are not running.
+    pub fn start_nodes(&mut self) {
+        for node in self.config.nodes.clone() {
+            if !self.processes.contains_key(&node.name) {
+                self.start_node(&node.name);
+            }
+        }
+    }
+
+    /// Starts `router-1`, `router-2` and so on, and gives a client with the admin key.
+    pub async fn router(&mut self, flags: &str) -> Api {
+        self.routers += 1;
+        let address = format!("{}:{}", self.host, 17300 + self.routers);
+        self.spawn(
+            &format!("router-{}", self.routers),
+            &format!("router --cluster cluster --listen {address} {flags}"),
+        );
+        let api = Api::new(format!("http://{address}"), Some(self.keys.admin.clone()));
+        until("the router's readiness", 200, async || api.get("/readyz").await.status).await;
+        api
+    }
+
+    /// With SIGKILL, all before any is waited for.
+    pub fn kill(&mut self, names: &[&str]) {
+        names.iter().for_each(|name| self.processes[*name].signal(Signal::KILL));
+        names.iter().for_each(|name| drop(self.processes.remove(*name)));
+    }
+
+    /// The running nodes that say they lead a group.
+    pub async fn leaders(&self, group: u16) -> Vec<String> {
+        let mut leaders = Vec::new();
+        for node in self.config.nodes.iter().filter(|node| self.processes.contains_key(&node.name)) {
+            let request = Api::new(format!("http://{}", self.ops_address(&node.name)), None).request("GET", "/metrics");
+            let metrics = async { request.send().await?.text().await }.await.unwrap_or_default();
+            let claim = format!("stockade_raft_is_leader{{node=\"{}\",group=\"{group}\"}} 1", node.id);
+            leaders.extend(metrics.contains(&claim).then(|| node.name.clone()));
+        }
+        leaders
+    }
+
+    pub async fn leader(&self, group: u16) -> String {
+        let mut leaders = Vec::new();
+        until("the number of leaders", 1, async || {
+            leaders = self.leaders(group).await;
+            leaders.len()
+        })
+        .await;
+        leaders.remove(0)
+    }
+
+    /// Buyers who all hash to this shard.
+    pub fn buyers_on(&self, shard: u16, count: usize) -> Vec<String> {
+        let ring = router::Ring::new(&self.config.shard_ids().collect::<Vec<_>>());
+        (0..).map(|n| format!("u-{n}")).filter(|buyer| ring.home(buyer) == GroupId(shard)).take(count).collect()
+    }
+
+    /// A command that talks to this router.
+    pub fn run(&self, api: &Api, arguments: &str) -> Output {
+        let mut command = stockade(self.folder.path(), arguments);
+        Output::of(command.env("STOCKADE_URL", &api.url).envs(api.key.iter().map(|key| ("STOCKADE_ADMIN_KEY", key))))
+    }
+}

@@ -1,0 +1,12 @@
+//! The `stockade` binary as its users meet it: real node and router processes, and a real Postgres.
+
+mod bad_input;
+mod buyers;
+mod commands;
+mod faults;
+mod feed;
+mod harness;
+mod holds;
+mod nodes;
+mod sales;
+mod stock;

@@ -1,0 +1,92 @@
+use std::fs;
+
+use proto::codec::{FORMAT, encode};
+use proto::query::{Query, ReadDigest};
+use proto::tls::{self, Holder};
+use proto::wire::Inquiry;
+use proto::wire::groups_client::GroupsClient;
+use tonic::transport::{Certificate, Channel, ClientTlsConfig, Endpoint};
+
+use crate::harness::{Cluster, Output, Signal, stockade, until};
+
+fn run_node(cluster: &Cluster, name: &str, data: &str) -> Output {
+    Output::of(&mut stockade(cluster.folder.path(), &format!("node --cluster cluster --name {name} --data {data}")))
+}
+
+#[tokio::test]
+async fn nodes_form_a_cluster_in_any_order_and_spread_its_leaders() {
+    let mut cluster = Cluster::init(3, 3);
+    cluster.start_node("c");
+    cluster.start_node("b");
+    let api = cluster.router("").await;
+    api.open_sale(1).await;
+    cluster.start_node("a");
+    for (group, node) in [(0, "a"), (1, "b"), (2, "c"), (3, "a")] {
+        until("the leaders", vec![node.to_string()], async || cluster.leaders(group).await).await;
+    }
+    assert!(api.buy_until_known("u").await.is_order());
+}
+
+#[tokio::test]
+async fn a_node_refuses_data_that_is_not_its_own_and_says_why() {
+    let (mut cluster, _api) = Cluster::start().await;
+    cluster.processes["a"].logs("is listening").await;
+    run_node(&cluster, "a", "data-a").fails_saying("another process is using it");
+    let node = cluster.processes.get_mut("a").unwrap();
+    node.signal(Signal::TERM);
+    assert!(node.exit().await.success());
+
+    run_node(&cluster, "b", "data-a").fails_saying("it belongs to node a, and this is node b");
+    run_node(&cluster, "z", "data-a").fails_saying("Its nodes are: a, b, c");
+    run_node(&cluster, "a", "cluster").fails_saying("it holds other files");
+    let data = cluster.path("data-a");
+    run_node(&Cluster::init(3, 3), "a", data.to_str().unwrap())
+        .fails_saying(&format!("it belongs to cluster {}", cluster.config.id));
+    let config = fs::read_to_string(cluster.path("cluster/cluster.toml")).unwrap();
+    fs::write(cluster.path("cluster/cluster.toml"), config.replace("shards = 3", "shards = 4")).unwrap();
+    run_node(&cluster, "a", "data-a").fails_saying("it was written for 3 shards");
+
+    // A later format may have tables that this one lacks.
+    let options = rocksdb::Options::default();
+    let mut db = rocksdb::DB::open_cf(&options, &data, rocksdb::DB::list_cf(&options, &data).unwrap()).unwrap();
+    db.create_cf("later", &options).unwrap();
+    db.put("identity", [FORMAT + 1]).unwrap();
+    drop(db);
+    run_node(&cluster, "a", "data-a").fails_saying("Run a newer version");
+}
+
+#[tokio::test]
+async fn a_node_that_has_lost_its_data_stays_out() {
+    let (mut cluster, api) = Cluster::start().await;
+    api.open_sale(1).await;
+    for peer in ["b", "c"] {
+        cluster.processes[peer].logs("linked to node a").await;
+    }
+    cluster.kill(&["a"]);
+    run_node(&cluster, "a", "empty").fails_saying("has seen this node with another data folder");
+    assert!(api.buy_until_known("u").await.is_order());
+}
+
+#[tokio::test]
+async fn only_holders_of_the_cluster_s_certificates_can_connect() {
+    let mut cluster = Cluster::running(1, 1);
+    cluster.router("").await;
+    let node = &cluster.config.nodes[0];
+    let gets_in = async |channel: Channel| {
+        let inquiry = Inquiry { group: 1, query: encode(&Query::from(ReadDigest {})).into(), allow_stale: true };
+        GroupsClient::new(channel).ask(inquiry).await.is_ok()
+    };
+    assert!(gets_in(tls::channel(&cluster.config, Holder::Router, node).unwrap()).await);
+
+    let endpoint = |scheme| Endpoint::from_shared(format!("{scheme}://{}", node.address)).unwrap();
+    assert!(!gets_in(endpoint("http").connect_lazy()).await);
+    let authority = fs::read(cluster.path("cluster/ca.pem")).unwrap();
+    let anonymous = ClientTlsConfig::new()
+        .ca_certificate(Certificate::from_pem(&authority))
+        .domain_name("node-1.stockade.internal");
+    assert!(!gets_in(endpoint("https").tls_config(anonymous).unwrap().connect_lazy()).await);
+    // It trusts this cluster, so only the node can be the one that refuses.
+    let other = Cluster::init(1, 1);
+    fs::write(other.path("cluster/ca.pem"), authority).unwrap();
+    assert!(!gets_in(tls::channel(&other.config, Holder::Router, node).unwrap()).await);
+}

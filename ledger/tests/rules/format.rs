@@ -1,0 +1,43 @@
+//! Stored data must keep opening. If this fails, an encoding has changed: keep the old one, or add a format version
+//! with a migration.
+
+use serde::Serialize;
+use siphasher::sip::SipHasher13;
+use stockade_ledger::shard::Step;
+use stockade_ledger::{GroupId, Record};
+
+use crate::world::{HOLD, World, placed, purchase, terms};
+
+fn digest(value: &impl Serialize) -> String {
+    format!("{:016x}", SipHasher13::new().hash(&postcard::to_stdvec(value).unwrap()))
+}
+
+#[test]
+fn commands_records_and_checkpoints_keep_their_encoding() {
+    let mut world = World::new(2, terms(&[("A", 4, 4)]));
+    world.change(|terms| {
+        terms.settings.currency = "EUR".parse().ok();
+        terms.items[0].details.price = "19.9".parse().ok();
+        terms.items[0].stock = 3;
+    });
+    let metadata = [("gift".into(), "yes".into())].into();
+    let first = purchase("u1", "key", &[("A", 3)], true).with_channel(Some("web".into())).unwrap();
+    let first = first.with_metadata(&metadata).unwrap();
+    let late = placed(world.place(first.clone())).id;
+    world.wait(HOLD);
+    let second = placed(world.buy("u2", &[("A", 1)])).id;
+    for order in [late, second] {
+        world.step(order, Step::Confirm { reference: Some("pay".into()) });
+    }
+
+    let journals: Vec<&Record<_>> = world.journals.values().flatten().collect();
+    let checkpoint = world.shards[&GroupId(2)].state.checkpoint(0);
+    let branch = &checkpoint.branches[0];
+    let found = [
+        digest(&world.command_for(first)),
+        digest(&journals),
+        digest(&(&checkpoint.common, &branch.head, &branch.labels, &branch.pages)),
+        digest(&world.catalog.state),
+    ];
+    assert_eq!(found, ["f04b9843af64331e", "58ab28b1cef2a741", "e5d201af0f29df42", "79cd8777ba87228d"]);
+}

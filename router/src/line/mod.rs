@@ -1,0 +1,182 @@
+//! The line to one Raft group: it finds the leader, sends commands in batches, and retries them when that is safe.
+//!
+//! A lone request leaves at once, and a batch grows until the one before it is answered. Every command is safe to send
+//! twice, but one that got no answer makes its request doubtful: see [`Effort`].
+
+mod queue;
+mod session;
+
+use std::error::Error;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::{join_all, select_all};
+use ledger::{Few, GroupId, Rules};
+use parking_lot::Mutex;
+use proto::codec::{decode, encode};
+use proto::query::Question;
+use proto::wire::Inquiry;
+use proto::wire::groups_client::GroupsClient;
+use proto::wire::reply::Outcome;
+use queue::Queue;
+use session::Session;
+use tokio::sync::watch;
+use tokio::task::JoinSet;
+use tokio::time::{Instant, sleep, timeout, timeout_at};
+use tonic::transport::Channel;
+
+use crate::{Effort, Failure};
+
+/// A leader that is silent for this long is taken to be cut off.
+const PATIENCE: Duration = Duration::from_millis(1500);
+const RETRY_PAUSE: Duration = Duration::from_millis(30);
+/// Longer than an election. After it, reads stop waiting for a leader.
+const DOWN_AFTER: Duration = Duration::from_secs(2);
+/// Longer than a new cluster takes to form.
+const STARTING_FOR: Duration = Duration::from_secs(5);
+
+type Client = GroupsClient<Channel>;
+
+pub struct Line<R: Rules> {
+    group: GroupId,
+    replicas: Vec<Client>,
+    queue: Queue<R>,
+    leader: watch::Sender<Leader>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Leader {
+    /// Its place among the replicas.
+    Known(usize),
+    NeverSeen(Instant),
+    Lost(Instant),
+}
+
+impl<R: Rules> Line<R> {
+    pub(crate) fn open(group: GroupId, replicas: Vec<Client>, tasks: &mut JoinSet<()>) -> Arc<Self> {
+        let leader = watch::Sender::new(Leader::NeverSeen(Instant::now()));
+        let line = Arc::new(Self { group, replicas, queue: Queue::new(), leader });
+        tasks.spawn(line.clone().run());
+        line
+    }
+
+    pub(crate) fn is_starting(&self) -> bool {
+        matches!(*self.leader.borrow(), Leader::NeverSeen(since) if since.elapsed() < STARTING_FOR)
+    }
+
+    pub(crate) fn is_down(&self) -> bool {
+        match *self.leader.borrow() {
+            Leader::Known(_) => false,
+            Leader::NeverSeen(since) | Leader::Lost(since) => since.elapsed() >= DOWN_AFTER,
+        }
+    }
+
+    pub async fn call(&self, command: R::Command, effort: &mut Effort) -> Result<R::Reply, Failure> {
+        let mut replies = self.call_together(Few::from_buf([command]), effort).await?;
+        Ok(replies.pop().expect("every command has a reply"))
+    }
+
+    /// Has these commands applied with nothing in between.
+    pub async fn call_together(
+        &self,
+        commands: Few<R::Command>,
+        effort: &mut Effort,
+    ) -> Result<Few<R::Reply>, Failure> {
+        self.queue.wait(commands, effort).await?.ok_or(Failure::Unreachable(self.group))
+    }
+
+    /// A linearizable read.
+    pub(crate) async fn ask<Q: Question>(&self, question: Q, deadline: Instant) -> Result<Q::Answer, Failure> {
+        let inquiry = self.inquiry(question, false);
+        let mut leaders = self.leader.subscribe();
+        let asking = async {
+            while !self.is_down() {
+                let leader = *leaders.borrow_and_update();
+                if let Leader::Known(replica) = leader {
+                    tokio::select! {
+                        answer = self.ask_replica::<Q>(replica, &inquiry) => if answer.is_some() { return answer },
+                        _ = leaders.changed() => continue,
+                    }
+                    // An empty job makes an idle line check on its leader now.
+                    let _ = self.call_together(Few::new(), &mut Effort::lasting(RETRY_PAUSE)).await;
+                }
+                let _ = timeout(RETRY_PAUSE, leaders.changed()).await;
+            }
+            None
+        };
+        timeout_at(deadline, asking).await.ok().flatten().ok_or(Failure::Unreachable(self.group))
+    }
+
+    /// What each replica that answers has, leader or not.
+    pub(crate) async fn ask_all<Q: Question>(&self, question: Q, deadline: Instant) -> Vec<Q::Answer> {
+        let inquiry = self.inquiry(question, true);
+        let asking =
+            (0..self.replicas.len()).map(|replica| timeout_at(deadline, self.ask_replica::<Q>(replica, &inquiry)));
+        join_all(asking).await.into_iter().flatten().flatten().collect()
+    }
+
+    fn inquiry(&self, question: impl Question, allow_stale: bool) -> Inquiry {
+        Inquiry { group: self.group.0.into(), query: encode(&question.into()).into(), allow_stale }
+    }
+
+    async fn ask_replica<Q: Question>(&self, replica: usize, inquiry: &Inquiry) -> Option<Q::Answer> {
+        match self.replicas[replica].clone().ask(inquiry.clone()).await.map(|reply| reply.into_inner().outcome) {
+            Ok(Some(Outcome::Answer(answer))) => decode(&answer.body).ok(),
+            // A node that is reached and fails, say at a gap in its journal, needs an operator.
+            Err(status) if status.source().is_none() => {
+                tracing::error!("{} can't answer a query: {}", self.group, status.message());
+                None
+            }
+            _ => None,
+        }
+    }
+
+    async fn run(self: Arc<Self>) {
+        let batch_sizes = metrics::histogram!("stockade_batch_commands");
+        loop {
+            let (replica, session) = self.find_leader().await;
+            self.leader.send_replace(Leader::Known(replica));
+            session.serve(&self.queue, &batch_sizes).await;
+            self.leader.send_replace(Leader::Lost(Instant::now()));
+        }
+    }
+
+    /// Tries all replicas at once, so that one which hangs costs no time.
+    async fn find_leader(&self) -> (usize, Session<R>) {
+        let last_error = Mutex::new(String::from("no replica leads"));
+        let probes = self.replicas.iter().map(|client| {
+            Box::pin(async {
+                loop {
+                    match timeout(PATIENCE, Session::open(self.group, client.clone())).await {
+                        Ok(Ok(Some(session))) => return session,
+                        Ok(Err(status)) => *last_error.lock() = root_cause(&status),
+                        Ok(Ok(None)) | Err(_) => {}
+                    }
+                    sleep(RETRY_PAUSE).await;
+                }
+            })
+        });
+        let (mut found, mut reported) = (select_all(probes), false);
+        loop {
+            if let Ok((session, replica, _)) = timeout(RETRY_PAUSE, &mut found).await {
+                if reported {
+                    tracing::info!("reached {}", self.group);
+                }
+                return (replica, session);
+            }
+            self.queue.fail_overdue();
+            if !reported && self.is_down() && !self.is_starting() {
+                tracing::warn!(
+                    "can't reach {}. Are most of its nodes up? Last seen: {}",
+                    self.group,
+                    last_error.lock()
+                );
+                reported = true;
+            }
+        }
+    }
+}
+
+fn root_cause(error: &(dyn Error + 'static)) -> String {
+    std::iter::successors(Some(error), |&error| error.source()).last().map(ToString::to_string).unwrap_or_default()
+}

@@ -1,0 +1,127 @@
+//! A stream of batches to one leader, for as long as it leads.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use ledger::{Batch, GroupId, Millis, Rules};
+use metrics::Histogram;
+use proto::codec::{decode, encode};
+use proto::wire::reply::Outcome;
+use proto::wire::{Answer, Reply, Submission};
+use tokio::sync::mpsc;
+use tokio::time::{Instant, sleep_until};
+use tokio_stream::wrappers::UnboundedReceiverStream;
+use tonic::{Status, Streaming};
+
+use super::queue::{FULL_BATCH, Job, Queue};
+use super::{Client, PATIENCE};
+
+/// Only a full batch leaves while another is in flight: small batches cost more than they save.
+const BATCHES_IN_FLIGHT: usize = 4;
+/// How long after it was sent a batch may still be applied. With the time that a request may spend before its last
+/// attempt, this stays under the 10 s that `outcome_unknown` promises.
+const BATCH_LIFETIME: Millis = 4000;
+/// An idle line checks on its leader this often.
+const HEARTBEAT: Duration = Duration::from_millis(500);
+/// With this many requests about, there is a crowd, and the next batch may wait to fill.
+const CROWD: usize = 16;
+/// How long it may wait. A batch costs three syncs whatever its size, so under load this lowers latency too.
+const LINGER: Duration = Duration::from_millis(2);
+
+pub struct Session<R: Rules> {
+    group: GroupId,
+    outbox: mpsc::UnboundedSender<Submission>,
+    replies: Streaming<Reply>,
+    /// The group's time in its last reply, and when that came.
+    time: Millis,
+    heard: Instant,
+    /// Each with the time by which its reply is due.
+    in_flight: VecDeque<(Instant, Vec<Job<R>>)>,
+}
+
+fn submission<R: Rules>(group: GroupId, deadline: Millis, jobs: &[Job<R>]) -> Submission {
+    let commands = jobs.iter().flat_map(|job| &job.commands).collect();
+    Submission { group: group.0.into(), batch: encode(&Batch { deadline, commands }).into() }
+}
+
+impl<R: Rules> Session<R> {
+    /// Begins with an empty batch, so that no request is risked on a replica that is dead or does not lead.
+    pub async fn open(group: GroupId, mut client: Client) -> Result<Option<Self>, Status> {
+        let (outbox, submissions) = mpsc::unbounded_channel();
+        let _ = outbox.send(submission::<R>(group, 0, &[]));
+        let mut replies = client.submit(UnboundedReceiverStream::new(submissions)).await?.into_inner();
+        let Some(Outcome::Answer(Answer { time, .. })) = replies.message().await?.and_then(|reply| reply.outcome)
+        else {
+            return Ok(None);
+        };
+        Ok(Some(Self { group, outbox, replies, time, heard: Instant::now(), in_flight: VecDeque::new() }))
+    }
+
+    /// Sends batches until the leader fails, and puts back those that it did not answer.
+    pub async fn serve(mut self, queue: &Queue<R>, sizes: &Histogram) {
+        // How many jobs the next batch waits for while none is in flight.
+        let mut wanted = 1;
+        loop {
+            while self.in_flight.len() < BATCHES_IN_FLIGHT
+                && let Some(jobs) = queue.take(if self.in_flight.is_empty() { wanted } else { FULL_BATCH })
+            {
+                sizes.record(jobs.len() as f64);
+                self.send(jobs);
+            }
+            let idle_until = self.heard + if wanted > 1 { LINGER } else { HEARTBEAT };
+            tokio::select! {
+                biased;
+                reply = self.replies.message() => {
+                    let Some(answered) = self.receive(reply.ok().flatten(), queue) else { break };
+                    let about = answered + queue.len();
+                    wanted = if about < CROWD { 1 } else { about.min(FULL_BATCH) };
+                }
+                () = queue.filled.notified() => {}
+                () = sleep_until(self.in_flight.front().map_or(idle_until, |(due, _)| *due)) => match self.in_flight.is_empty() {
+                    true if wanted > 1 => wanted = 1,
+                    true => self.send(Vec::new()),
+                    false => break,
+                },
+            }
+        }
+        for (_, mut jobs) in self.in_flight.into_iter().rev() {
+            jobs.iter_mut().for_each(|job| job.effort.doubtful = true);
+            queue.put_back(jobs);
+        }
+    }
+
+    fn send(&mut self, jobs: Vec<Job<R>>) {
+        let deadline = self.time + self.heard.elapsed().as_millis() as Millis + BATCH_LIFETIME;
+        let submission = submission(self.group, deadline, &jobs);
+        // A large batch, such as the terms of a large sale, gets a second more for every 4 MB.
+        let patience = PATIENCE + Duration::from_micros(submission.batch.len() as u64 / 4);
+        self.in_flight.push_back((Instant::now() + patience, jobs));
+        let _ = self.outbox.send(submission);
+    }
+
+    /// Gives the number of jobs in the batch, or `None` if the session is over.
+    fn receive(&mut self, reply: Option<Reply>, queue: &Queue<R>) -> Option<usize> {
+        let Answer { time, body } = match reply?.outcome? {
+            Outcome::Answer(answer) => answer,
+            Outcome::NotLeader(_) => {
+                queue.put_back(self.in_flight.pop_front()?.1);
+                return None;
+            }
+            Outcome::Unknown(_) => return None,
+        };
+        let replies: Option<Vec<R::Reply>> = decode(&body).ok()?;
+        let (_, jobs) = self.in_flight.pop_front()?;
+        (self.time, self.heard) = (time, Instant::now());
+        let Some(mut replies) = replies.map(Vec::into_iter) else {
+            // The batch was past its deadline, and did nothing.
+            queue.put_back(jobs);
+            return Some(0);
+        };
+        let answered = jobs.len();
+        for job in jobs {
+            let its = replies.by_ref().take(job.commands.len()).collect();
+            job.finish(Some(its));
+        }
+        Some(answered)
+    }
+}
