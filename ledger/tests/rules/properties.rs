@@ -71,13 +71,16 @@ fn action() -> impl Strategy<Value = Action> {
     ]
 }
 
+/// The units asked for of each item, and whether a part will do.
+type Request = (BTreeMap<usize, u64>, bool);
+
 struct Run {
     world: World,
     post: Vec<(GroupId, Receipt)>,
     revisions: Vec<Arc<Sale>>,
     placings: Vec<Action>,
     /// The order that each buyer and key was given, and the request that got it.
-    keys: BTreeMap<(u16, u8), (OrderId, (BTreeMap<usize, u64>, bool))>,
+    keys: BTreeMap<(u16, u8), (OrderId, Request)>,
     restocked: Vec<OrderId>,
 }
 
