@@ -46,6 +46,7 @@ impl std::fmt::Display for Refused {
         match self.code.as_str() {
             "unauthenticated" | "forbidden" => write!(f, ". {LOAD_KEYS}"),
             "sale_not_found" => f.write_str(". `stockade sale list` shows the sales"),
+            "not_found" => f.write_str(". STOCKADE_URL must end before /v1"),
             _ => Ok(()),
         }
     }
@@ -82,9 +83,9 @@ impl Client {
         let response = request.send().await.map_err(|error| {
             let (is_connect, error) = (error.is_connect(), anyhow::Error::from(error));
             match is_connect {
-                true => anyhow!("no router answers at {url} ({}). Start one, or set STOCKADE_URL", error.root_cause()),
+                true => anyhow!("no router answers at {url} ({}). Start one, or set STOCKADE_URL to http:// and its --listen address", error.root_cause()),
                 false => {
-                    anyhow!("the router at {url} did not answer ({}). It is safe to run this again", error.root_cause())
+                    anyhow!("{url} did not answer ({}). If that is a router's address, it is safe to run this again", error.root_cause())
                 }
             }
         })?;

@@ -1,9 +1,10 @@
 //! A whole cluster in one process: the same nodes and router as anywhere else, on loopback.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::Args;
 use futures_util::future::try_join_all;
 use proto::cluster::Cluster;
@@ -47,24 +48,25 @@ impl Dev {
         let address =
             |(name, port): (&str, &tokio::net::TcpListener)| Ok((name.to_string(), port.local_addr()?.to_string()));
         let places = NODES.into_iter().zip(&ports).map(address).collect::<Result<Vec<_>>>()?;
-        let mut cluster = match Cluster::exists_in(&self.data) {
-            true => Cluster::load(&self.data)?,
-            false => Cluster::create(&self.data, &places, SHARDS)?,
+        let data_of = |name| self.data.join(format!("data-{name}"));
+        let mut cluster = if Cluster::exists_in(&self.data) {
+            ensure!(
+                data_of(NODES[0]).is_dir(),
+                "{} holds a cluster that `stockade dev` did not make. Give --data another folder",
+                self.data.display()
+            );
+            Cluster::load(&self.data)?
+        } else {
+            fs::create_dir_all(data_of(NODES[0])).with_context(|| format!("can't write in {}", self.data.display()))?;
+            Cluster::create(&self.data, &places, SHARDS)?
         };
-        let is_dev = cluster.nodes.iter().map(|node| node.name.as_str()).eq(NODES)
-            && cluster.nodes.iter().all(|node| node.address.starts_with("127.0.0.1:"));
-        anyhow::ensure!(
-            is_dev,
-            "{} holds a cluster that `stockade dev` did not make. Give --data another folder",
-            self.data.display()
-        );
         cluster.nodes.iter_mut().zip(places).for_each(|(node, (_, address))| node.address = address);
 
         // The nodes stop only once the router has drained.
         let drained = CancellationToken::new();
         let mut nodes = Vec::new();
         for (name, port) in NODES.into_iter().zip(ports) {
-            let mut node = node::Node::open(&cluster, name, &self.data.join(format!("data-{name}"))).await?;
+            let mut node = node::Node::open(&cluster, name, &data_of(name)).await?;
             node.serve(port);
             nodes.push(node.run(drained.cancelled()));
         }

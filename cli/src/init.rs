@@ -1,3 +1,4 @@
+use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
@@ -13,7 +14,7 @@ pub struct Init {
     /// The folder to write
     #[arg(value_name = "DIR")]
     folder: PathBuf,
-    /// A node, and where the other nodes and the routers reach it. Give three, or more
+    /// A node, and where the other nodes and the routers reach it. It takes three to survive the loss of one
     #[arg(long = "node", value_name = "NAME=HOST:PORT", required = true, value_parser = parse_node)]
     nodes: Vec<(String, String)>,
     /// How many shards to spread buyers and stock over
@@ -26,6 +27,10 @@ pub struct Init {
 fn parse_node(text: &str) -> Result<(String, String), String> {
     match text.split_once('=') {
         Some((_, address)) if address.contains('@') => Err(format!("{NO_REGIONS}: leave out @REGION")),
+        Some((_, address)) if address.parse().is_ok_and(|address: SocketAddr| address.ip().is_unspecified()) => {
+            Err("HOST is where the others reach the node. To listen on every interface, give `stockade node` --listen"
+                .into())
+        }
         Some((name, address)) => Ok((name.into(), address.into())),
         None => Err("it must be NAME=HOST:PORT, such as a=127.0.0.1:7101".into()),
     }

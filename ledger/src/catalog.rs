@@ -167,6 +167,17 @@ impl Rules for Catalog {
         }
     }
 
+    fn lines_of(command: &Command) -> usize {
+        match command {
+            Command::Create { terms, .. } | Command::Update { terms, .. } => terms.items.len(),
+            Command::Receive { .. } | Command::Delete { .. } => 1,
+        }
+    }
+
+    fn lines_in(decision: &Decision<Self>) -> usize {
+        if let Reply::Stored(sale) = &decision.reply { sale.slots.len() } else { 0 }
+    }
+
     fn evolve(&mut self, event: &Event, _: Moment) {
         self.revision += 1;
         match event {

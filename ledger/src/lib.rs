@@ -23,7 +23,7 @@ pub mod terms;
 pub mod view;
 
 pub use ids::{GroupId, ItemNo, OrderId, SaleNo};
-pub use machine::{Applied, Batch, Decision, Ledger, Moment, Record, Rules};
+pub use machine::{Applied, Batch, Decision, LINES_PER_ENTRY, Ledger, Moment, Record, Rules, until_lines};
 pub use money::{Amount, Currency};
 pub use order::{Label, Line, Order, Standing, Status};
 pub use purchase::{Ask, Purchase};

@@ -5,6 +5,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Few, Millis};
 
+/// An entry takes no more commands once its work has come to this many lines of orders or items of sales. An order can
+/// be a thousand times the size of another, so a count of commands bounds neither memory nor a journal record.
+/// Replicas must agree on it, so it is part of the stored format.
+pub const LINES_PER_ENTRY: usize = 4096;
+
 pub trait Rules: Send + Sync + 'static {
     type Command: Serialize + DeserializeOwned + Send + Sync;
     type Reply: Serialize + DeserializeOwned + Send;
@@ -14,6 +19,12 @@ pub trait Rules: Send + Sync + 'static {
     fn decide(&self, command: &Self::Command, now: Millis) -> Decision<Self>;
 
     fn evolve(&mut self, event: &Self::Event, moment: Moment);
+
+    /// The size of a command, towards [`LINES_PER_ENTRY`]. Its decision may be larger.
+    fn lines_of(command: &Self::Command) -> usize;
+
+    /// The size of a decision, towards [`LINES_PER_ENTRY`].
+    fn lines_in(decision: &Decision<Self>) -> usize;
 
     /// Whether the passing of time alone turns this command's reply for good, as the end of a sale does.
     fn turns_between(&self, _command: &Self::Command, _from: Millis, _to: Millis) -> bool {
@@ -60,8 +71,8 @@ pub struct Record<E> {
 }
 
 pub struct Applied<R: Rules> {
-    /// One for each command, or `None` if the batch came after its deadline and nothing was done.
-    pub replies: Option<Vec<R::Reply>>,
+    /// For the commands that were carried out. The rest did nothing: the entry was full, or past its deadline.
+    pub replies: Vec<R::Reply>,
     /// `None` if nothing changed. Otherwise it belongs in the journal at the ledger's new position.
     pub record: Option<Record<R::Event>>,
 }
@@ -81,13 +92,15 @@ impl<R: Rules> Ledger<R> {
         let time = self.moment.time.max(stamp);
         self.moment.time = time;
         if time > batch.deadline {
-            return Applied { replies: None, record: None };
+            return Applied { replies: Vec::new(), record: None };
         }
         let next = Moment { time, position: self.moment.position + 1 };
         let mut replies = Vec::with_capacity(batch.commands.len());
         let mut events = Vec::with_capacity(batch.commands.len());
-        for command in &batch.commands {
+        let (mut commands, mut lines) = (batch.commands.iter(), 0);
+        while let Some(command) = commands.next().filter(|_| lines < LINES_PER_ENTRY) {
             let decision = self.state.decide(command, time);
+            lines += R::lines_in(&decision);
             replies.push(decision.reply);
             for event in decision.events {
                 self.state.evolve(&event, next);
@@ -98,7 +111,7 @@ impl<R: Rules> Ledger<R> {
             self.moment = next;
             Record { time, events }
         });
-        Applied { replies: Some(replies), record }
+        Applied { replies, record }
     }
 
     /// The replies that `apply` would give, if the commands need no log entry.
@@ -106,12 +119,12 @@ impl<R: Rules> Ledger<R> {
     /// A sale's opening or end needs one even to refuse, or a later leader with a slower clock could undo it.
     pub fn answer(&self, stamp: Millis, commands: &[R::Command]) -> Option<Vec<R::Reply>> {
         let time = self.moment.time.max(stamp);
-        let reply = |command| {
-            let decision = self.state.decide(command, time);
+        let decisions = commands.iter().map(|command| (command, self.state.decide(command, time)));
+        let reply = |(command, decision): (_, Decision<R>)| {
             let unchanged = decision.events.is_empty() && !self.state.turns_between(command, self.moment.time, time);
             unchanged.then_some(decision.reply)
         };
-        commands.iter().map(reply).collect()
+        until_lines(LINES_PER_ENTRY, decisions, |(_, decision)| R::lines_in(decision)).map(reply).collect()
     }
 
     /// Takes in the journal's next record.
@@ -121,4 +134,14 @@ impl<R: Rules> Ledger<R> {
             self.state.evolve(event, self.moment);
         }
     }
+}
+
+/// The first of some things, up to the one that brings their lines to `most`.
+pub fn until_lines<T>(
+    most: usize,
+    mut things: impl Iterator<Item = T>,
+    lines_of: impl Fn(&T) -> usize,
+) -> impl Iterator<Item = T> {
+    let mut lines = 0;
+    std::iter::from_fn(move || (lines < most).then(|| things.next())?.inspect(|thing| lines += lines_of(thing)))
 }

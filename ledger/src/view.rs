@@ -25,8 +25,8 @@ pub struct Reading {
 pub struct Free {
     pub item: ItemNo,
     pub count: u64,
-    /// Whether any are held, and so may come back.
-    pub some_held: bool,
+    /// These may come back.
+    pub held: u64,
 }
 
 impl Free {
@@ -46,8 +46,8 @@ pub enum Shortage {
 pub(crate) fn worst_shortage(asked: &[Units], free: &[Free]) -> Option<(ItemNo, Shortage)> {
     let shortage = |units: &Units| {
         let shortage = match Free::of(units.item, free).filter(|free| free.count < units.count)? {
-            Free { count: 0, some_held: false, .. } => Shortage::SoldOut,
-            Free { count: 0, some_held: true, .. } => Shortage::AllHeld,
+            Free { count: 0, held: 0, .. } => Shortage::SoldOut,
+            Free { count: 0, .. } => Shortage::AllHeld,
             Free { count, .. } => Shortage::NotEnough { available: count },
         };
         Some((units.item, shortage))
@@ -89,7 +89,7 @@ impl View {
         let (held, sold) =
             self.buckets(item).fold((0, 0), |(held, sold), (_, bucket)| (held + bucket.held, sold + bucket.sold));
         // A unit that was returned and taken again elsewhere between two reads is counted twice.
-        Some(Free { item, count: stock.saturating_sub(held + sold), some_held: held > 0 })
+        Some(Free { item, count: stock.saturating_sub(held + sold), held })
     }
 
     /// The units that can be had now: the free ones, or with a shard missing, those on the others.

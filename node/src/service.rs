@@ -46,7 +46,8 @@ impl groups_server::Groups for Service {
         let Inquiry { group, query, allow_stale } = request.into_inner();
         let group = find(&self.groups, group)?;
         let outcome = if allow_stale || group.barrier().await {
-            let body = queries::answer(&group.kind, decode(&query)?).await?.into();
+            let answer = queries::answer(&group.kind, decode(&query)?).await;
+            let body = answer.map_err(|error| Status::data_loss(error.to_string()))?.into();
             Outcome::Answer(Answer { time: group.memory.moment().time, body })
         } else {
             NOT_LEADER

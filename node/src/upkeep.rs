@@ -21,8 +21,6 @@ use crate::store::Replica;
 
 const EXPIRY_INTERVAL: Duration = Duration::from_millis(50);
 const EXPIRY_PATIENCE: Duration = Duration::from_secs(1);
-/// Few enough that orders get their turn in between when a great many holds end at once.
-const EXPIRIES_PER_ENTRY: u32 = 2000;
 const CHORE_INTERVAL: Duration = Duration::from_millis(250);
 /// Replaying this much takes about a third of a second.
 const CHECKPOINT_BYTES: u64 = 32 << 20;
@@ -99,12 +97,11 @@ async fn checkpoints(group: Arc<Group>) -> Result<()> {
 }
 
 async fn expire_holds(group: Arc<Group>, shard: Arc<Replica<Shard>>) -> Result<()> {
-    let batch = Batch { deadline: Millis::MAX, commands: vec![Command::Expire(EXPIRIES_PER_ENTRY)] };
+    let batch = Batch { deadline: Millis::MAX, commands: vec![Command::Expire] };
     let batch = Bytes::from(encode(&batch));
     loop {
         sleep(EXPIRY_INTERVAL).await;
-        let Some(now) = group.stamp() else { continue };
-        while shard.lock().state.has_holds_due(now) {
+        while group.stamp().is_some_and(|now| shard.lock().state.has_holds_due(now)) {
             let outcome = timeout(EXPIRY_PATIENCE, group.submit(batch.clone())).await;
             if !matches!(outcome, Ok(Ok(Outcome::Answer(_)))) {
                 break;

@@ -2,7 +2,7 @@
 
 use ledger::audit::Recount;
 use ledger::catalog::Changes;
-use ledger::shard::{Backlog, Filter};
+use ledger::shard::{Backlog, Filter, OrderPage};
 use ledger::sweep::Digest;
 use ledger::view::Reading;
 use ledger::{ItemNo, Order, SaleNo};
@@ -45,7 +45,7 @@ questions! {
     ChangesSince { revision: u64 } -> Changes;
     ReadBuckets { sale: SaleNo, items: Vec<ItemNo> } -> Reading;
     ReadDigest {} -> Digest;
-    ListOrders { sale: SaleNo, filter: Filter } -> Vec<Order>;
+    ListOrders { sale: SaleNo, filter: Filter } -> OrderPage;
     /// Answered with the number of the sale's events that Postgres is not known to have, too.
     RecountOrders { sale: SaleNo, test: bool } -> (Recount, u64);
     /// The orders of real sales, or of test sales, in the journal records after a position.

@@ -16,6 +16,8 @@ pub enum Failure {
     /// The sale is not at the version that the caller expected.
     Changed,
     Unreachable(GroupId),
+    /// The group's leader can't read its own data, and says why.
+    Damaged(GroupId, String),
     /// Units may be free, but could not be brought to where they are needed in time.
     StockUnreachable,
     Overloaded,

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 use ledger::view::{Free, View};
-use ledger::{Few, ItemNo};
+use ledger::{Few, ItemNo, Units};
 use parking_lot::RwLock;
 use tokio::time::Instant;
 
@@ -19,13 +19,13 @@ pub struct Flags(RwLock<Raised>);
 #[derive(Default)]
 struct Raised {
     items: HashMap<ItemNo, (Free, Instant)>,
-    lowered_at: Option<Instant>,
+    freed_at: Option<Instant>,
 }
 
 impl Flags {
     pub fn note(&self, view: &View, asked: Instant) {
         let mut raised = self.0.write();
-        if raised.lowered_at.is_some_and(|lowered| asked <= lowered) {
+        if raised.freed_at.is_some_and(|freed| asked <= freed) {
             return;
         }
         for free in view.items.iter().filter_map(|item| view.free(*item)) {
@@ -47,10 +47,25 @@ impl Flags {
         items.map(|item| flag(item).map(|(free, _)| *free)).collect::<Option<_>>().unwrap_or_default()
     }
 
-    /// For when this router knows better, having just confirmed or cancelled an order.
-    pub fn lower(&self) {
+    /// After a confirm through this router. Winners pay while the crowd is at its largest, so a flag stands until the
+    /// last hold that it knows of is gone, and `all_held` may have become `sold_out`.
+    pub fn note_sold(&self, sold: impl Iterator<Item = Units>) {
         let mut raised = self.0.write();
-        raised.items.clear();
-        raised.lowered_at = Some(Instant::now());
+        for Units { item, count } in sold {
+            match raised.items.get_mut(&item) {
+                Some((free, _)) if free.held > count => free.held -= count,
+                Some((free, _)) if free.held > 0 => _ = raised.items.remove(&item),
+                _ => {}
+            }
+        }
+    }
+
+    /// After a cancel or a restocking refund through this router, so that the units sell again at once.
+    pub fn note_freed(&self, freed: impl Iterator<Item = Units>) {
+        let mut raised = self.0.write();
+        for units in freed {
+            raised.items.remove(&units.item);
+        }
+        raised.freed_at = Some(Instant::now());
     }
 }

@@ -1,7 +1,8 @@
 //! Refills. Each sale and shard has a desk where requests wait that the shard could not fill, and one task at most that
 //! works on it, in the rounds that [`ledger::refill`] plans.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::iter::from_fn;
 use std::mem;
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,7 +10,7 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use ledger::refill::{self, Plan, Waiter};
 use ledger::shard::{Command, Refusal, Reply};
-use ledger::{Few, GroupId, ItemNo, Receipt, SaleNo};
+use ledger::{Few, GroupId, ItemNo, LINES_PER_ENTRY, Receipt, SaleNo, until_lines};
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 use tokio::time::{Instant, sleep, timeout_at};
@@ -18,7 +19,6 @@ use crate::directory::Listing;
 use crate::{Effort, Failure, Router};
 
 const MAX_WAITING: usize = 32_768;
-const WAITERS_PER_ROUND: usize = 2048;
 /// A round has at least this long, however little time its oldest request has left.
 const SHORTEST_ROUND: Duration = Duration::from_millis(300);
 const LONGEST_ROUND: Duration = Duration::from_secs(3);
@@ -30,7 +30,7 @@ pub struct Desk(Mutex<Inbox>);
 
 #[derive(Default)]
 struct Inbox {
-    tickets: Vec<Ticket>,
+    tickets: VecDeque<Ticket>,
     running_low: BTreeSet<ItemNo>,
     staffed: bool,
 }
@@ -58,7 +58,7 @@ impl Router {
     ) -> Result<Reply, Failure> {
         let (done, finished) = oneshot::channel();
         let ticket = Ticket { waiter, effort: *effort, done };
-        let join = |inbox: &mut Inbox| (inbox.tickets.len() < MAX_WAITING).then(|| inbox.tickets.push(ticket));
+        let join = |inbox: &mut Inbox| (inbox.tickets.len() < MAX_WAITING).then(|| inbox.tickets.push_back(ticket));
         if self.at_desk(listing, home, join).is_none() {
             return Err(Failure::Overloaded);
         }
@@ -90,8 +90,9 @@ impl Router {
                 .for_each(|spent| spent.finish(Err(Failure::StockUnreachable)));
             let running_low = {
                 let mut inbox = desks[&home].0.lock();
-                let room = WAITERS_PER_ROUND.saturating_sub(tickets.len()).min(inbox.tickets.len());
-                tickets.extend(inbox.tickets.drain(..room));
+                let lines = |ticket: &Ticket| ticket.waiter.needs.len();
+                let room = LINES_PER_ENTRY.saturating_sub(tickets.iter().map(lines).sum());
+                tickets.extend(until_lines(room, from_fn(|| inbox.tickets.pop_front()), lines));
                 inbox.staffed = !(tickets.is_empty() && inbox.running_low.is_empty());
                 if !inbox.staffed {
                     return;
@@ -103,7 +104,7 @@ impl Router {
                 continue;
             };
             let waiting = tickets.len();
-            tickets = self.round(&listing, home, tickets, running_low).await;
+            tickets = self.round(&listing, home, tickets, running_low, pause == LONGEST_PAUSE).await;
             if waiting > 0 && tickets.len() == waiting {
                 sleep(pause).await;
                 pause = (2 * pause).clamp(Duration::from_millis(2), LONGEST_PAUSE);
@@ -120,6 +121,7 @@ impl Router {
         home: GroupId,
         mut tickets: Vec<Ticket>,
         running_low: BTreeSet<ItemNo>,
+        is_stuck: bool,
     ) -> Vec<Ticket> {
         let start = Instant::now();
         let deadline = tickets.iter().map(|ticket| ticket.effort.deadline).fold(start + LONGEST_ROUND, Ord::min);
@@ -127,6 +129,10 @@ impl Router {
         tickets.sort_by_key(|ticket| ticket.waiter.claim());
         let items = refill::items(tickets.iter().map(|ticket| &ticket.waiter), running_low);
         let view = self.view(listing, items, deadline).await;
+        if is_stuck {
+            // A sweep goes by totals over all items, in which one item's stranded units can hide behind another's refills.
+            self.deliver_to_shards(&view, deadline).await;
+        }
         let Plan { transfers, attempts } =
             refill::plan(&view, home, tickets.iter_mut().map(|ticket| &mut ticket.waiter));
         let mut receipts = transfers.receipts;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use futures_util::future::try_join_all;
 use ledger::refill::Waiter;
-use ledger::shard::{Claim, Command, Filter, Refusal, Reply, Step, Supply};
+use ledger::shard::{Claim, Command, Filter, OrderPage, Refusal, Reply, Step, Supply};
 use ledger::{GroupId, Order, OrderId, Purchase, SaleNo};
 use proto::query::ListOrders;
 use tokio::time::{Instant, timeout_at};
@@ -73,8 +73,10 @@ impl Router {
         let order =
             in_time(start, async |effort| into_order(self.pursue(id.sale, id.shard, command, start, effort).await?));
         let order = order.await?;
-        if let Some(listing) = self.directory.by_no(id.sale).filter(|_| !matches!(step, Step::Extend { .. })) {
-            listing.flags.lower();
+        match (self.directory.by_no(id.sale), step) {
+            (Some(listing), Step::Confirm { .. }) => listing.flags.note_sold(order.units()),
+            (Some(listing), Step::Cancel | Step::Refund { restock: true }) => listing.flags.note_freed(order.units()),
+            _ => {}
         }
         Ok(order)
     }
@@ -87,20 +89,14 @@ impl Router {
         into_order(reply.unwrap_or(Err(Failure::Unreachable(id.shard)))?)
     }
 
-    /// The first of a sale's orders that pass the filter, and whether there are more.
-    pub async fn list_orders(&self, sale: &str, filter: Filter) -> Result<(Vec<Order>, bool), Failure> {
+    /// The first of a sale's orders that pass the filter.
+    pub async fn list_orders(&self, sale: &str, filter: Filter) -> Result<OrderPage, Failure> {
         let deadline = Instant::now() + BUDGET + GRACE;
         let listing = self.find(|directory| directory.by_id(sale), deadline).await?;
         let shards =
             filter.buyer.as_ref().map_or_else(|| listing.sale.ring.clone(), |buyer| vec![listing.ring.home(buyer)]);
-        let question =
-            || ListOrders { sale: listing.sale.no, filter: Filter { limit: filter.limit + 1, ..filter.clone() } };
-        let answers = try_join_all(shards.into_iter().map(|shard| self.shard(shard).ask(question(), deadline))).await?;
-        let mut orders: Vec<Order> = answers.into_iter().flatten().collect();
-        orders.sort_by_cached_key(|order| (order.created_at, order.id));
-        let has_more = orders.len() > filter.limit;
-        orders.truncate(filter.limit);
-        Ok((orders, has_more))
+        let ask = |shard| self.shard(shard).ask(ListOrders { sale: listing.sale.no, filter: filter.clone() }, deadline);
+        Ok(OrderPage::merge(try_join_all(shards.into_iter().map(ask)).await?, filter.limit))
     }
 
     fn check_shard_of(&self, id: OrderId) -> Result<(), Failure> {

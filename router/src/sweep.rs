@@ -6,9 +6,10 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use ledger::sweep::Survey;
+use ledger::view::View;
 use ledger::{GroupId, catalog, shard};
 use proto::query::ReadDigest;
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, timeout_at};
 
 use crate::directory::Listing;
 use crate::{Effort, Router};
@@ -42,21 +43,23 @@ impl Router {
         }
     }
 
+    /// Delivers what the view shows in transit between shards.
+    pub(crate) async fn deliver_to_shards(&self, view: &View, deadline: Instant) {
+        let deliver = async |shard: GroupId| {
+            let receipts = view.receipts_for(shard);
+            if !receipts.is_empty() {
+                let receive = shard::Command::Receive { sale: view.sale.no, receipts };
+                let _ = timeout_at(deadline, self.shard(shard).call(receive, &mut Effort::until(deadline))).await;
+            }
+        };
+        join_all(view.readings.keys().copied().map(deliver)).await;
+    }
+
     /// Delivers all of a sale's units that are in transit from a shard.
     pub(crate) async fn deliver_stranded(&self, listing: &Listing) {
         let sale = listing.sale.no;
         let view = self.view(listing, listing.sale.item_numbers().collect(), Instant::now() + INTERVAL).await;
-        let deliver = async |shard: GroupId| {
-            let receipts = view.receipts_for(shard);
-            if !receipts.is_empty() {
-                let _ = self
-                    .shard(shard)
-                    .call(shard::Command::Receive { sale, receipts }, &mut Effort::lasting(INTERVAL))
-                    .await;
-            }
-        };
-        join_all(view.readings.keys().copied().map(deliver)).await;
-
+        self.deliver_to_shards(&view, Instant::now() + INTERVAL).await;
         let receipts = view.receipts_for(GroupId::CATALOG);
         if !receipts.is_empty()
             && !self.catalog.is_down()

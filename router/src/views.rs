@@ -21,12 +21,19 @@ const SHELF_LIFE: Duration = Duration::from_millis(500);
 #[derive(Default)]
 pub struct Shelf(Mutex<Option<Arc<Display>>>);
 
+/// With a shard out of reach the count is unknown, and so is whether there are any, unless another shard has some.
+#[derive(Clone, Copy)]
+pub struct Availability {
+    pub count: Option<u64>,
+    pub in_stock: Option<bool>,
+}
+
 /// What a sale's page shows beside the terms.
 pub struct Display {
     asked: Instant,
     pub phase: Phase,
     /// In the order of the terms' items.
-    pub available: Vec<u64>,
+    pub available: Vec<Availability>,
     /// The page and its `ETag`, made once: for the public, and for holders of a key.
     pub pages: [OnceLock<(Bytes, Bytes)>; 2],
 }
@@ -58,7 +65,11 @@ impl Router {
         }
         let asked = Instant::now();
         let view = Box::pin(self.view(listing, sale.item_numbers().collect(), asked + SHELF_LIFE)).await;
-        let available = sale.terms.items.iter().map(|item| view.reachable(listing.items[&item.sku])).collect();
+        let availability = |item| Availability {
+            count: view.free(item).map(|free| free.count),
+            in_stock: Some(view.reachable(item) > 0).filter(|in_stock| *in_stock || view.is_complete()),
+        };
+        let available = sale.terms.items.iter().map(|item| availability(listing.items[&item.sku])).collect();
         shelf.insert(Arc::new(Display { asked, phase, available, pages: Default::default() })).clone()
     }
 }

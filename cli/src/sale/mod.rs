@@ -126,7 +126,7 @@ async fn list(client: &Client, json: bool) -> Result<()> {
     }
     for sale in &mut sales {
         for field in ["stock", "available"] {
-            sale[field] = elements(&sale["items"]).iter().filter_map(|item| item[field].as_u64()).sum::<u64>().into();
+            sale[field] = elements(&sale["items"]).iter().map(|item| item[field].as_u64()).sum::<Option<u64>>().into();
         }
     }
     table(&sales, &["id", "name", "status", "starts_at", "ends_at", "stock", "available"])
@@ -138,6 +138,9 @@ fn print_sale(sale: &Value) -> Result<()> {
     }
     say!("")?;
     table(elements(&sale["items"]), &["sku", "name", "price", "list_price", "per_buyer", "stock", "available"])?;
+    if elements(&sale["items"]).iter().any(|item| item.get("available") == Some(&Value::Null)) {
+        say!("\nWhat is available is not known, because a shard can't be reached.")?;
+    }
     match &sale["pending_shards"] {
         Value::Null => Ok(()),
         shards => say!("\nShards {shards} can't be reached. They get this change when they return."),

@@ -89,6 +89,7 @@ async fn a_bad_order_is_refused_by_the_name_of_its_field_and_changes_nothing() {
         api.step(id, "confirm", json!({})).await.is("404 order_not_found");
     }
     assert_eq!(api.read(&id).await["version"], 1);
+    api.order("k", &json!({"buyer": "u", "items": [{"sku": "A", "quantity": 1.0}]})).await.is("200");
 }
 
 #[tokio::test]

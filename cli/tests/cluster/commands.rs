@@ -48,6 +48,8 @@ fn init_writes_private_keys_once_and_refuses_what_it_can_not_do() {
     assert_eq!(fs::read_to_string(cluster.path("cluster/keys.env")).unwrap(), keys);
     run("init new --node a=127.0.0.1:1@eu").fails_saying("regions are not supported yet");
     run("init new --node a=127.0.0.1:1 --survive zone").fails_saying("regions are not supported yet");
+    run("init new --node a=0.0.0.0:1").fails_saying("where the others reach the node");
+    run("dev --listen 127.0.0.1:0 --data cluster").fails_saying("did not make");
     run("init new --node a=localhost").fails_saying("must be HOST:PORT");
     run("init new --node a=127.0.0.1:1 --node a=127.0.0.1:2").fails_saying("two nodes are named a");
     run("init new --node a=127.0.0.1:1 --shards 0").fails_saying("1 to 256 shards");

@@ -1,10 +1,11 @@
 use std::cell::Cell;
+use std::collections::BTreeSet;
 use std::fs;
 use std::time::{Duration, Instant};
 
 use serde_json::json;
 
-use crate::harness::{Cluster, Postgres, crowd, order_of, until};
+use crate::harness::{Api, Cluster, Postgres, crowd, order_of, until};
 
 #[tokio::test]
 async fn an_order_arrives_as_it_was_sent_with_each_of_its_versions() {
@@ -137,4 +138,67 @@ async fn the_feed_uses_and_checks_tls_as_the_url_asks() {
         }
         postgres.stop();
     }
+}
+
+#[tokio::test]
+async fn the_feed_waits_for_a_restore_to_end_and_mends_rows_that_are_ahead_of_their_cursor() {
+    let (postgres, mut cluster) = (Postgres::running().await, Cluster::running(1, 1));
+    let api = cluster.router(&postgres.flag()).await;
+    api.open_sale(9).await;
+    let id = api.buy("first").await.is("201").id();
+    api.step(&id, "confirm", json!({})).await.is("200");
+    postgres.has("stockade", [1, 1, 2]).await;
+
+    // As in mid-restore: the cursors are back, but not the orders or their key.
+    let begin = "ALTER TABLE stockade.orders DROP CONSTRAINT orders_pkey; CREATE TABLE dump AS TABLE stockade.orders; TRUNCATE stockade.orders";
+    postgres.shows(begin, "").await;
+    cluster.processes["router-1"].logs("Unless it is being restored").await;
+    api.step(&id, "refund", json!({})).await.is("200");
+    postgres
+        .shows("INSERT INTO stockade.orders TABLE dump; ALTER TABLE stockade.orders ADD PRIMARY KEY (id)", "")
+        .await;
+    postgres.shows("SELECT status FROM stockade.orders", "refunded").await;
+
+    postgres.shows("UPDATE stockade.feed_cursors SET position = 0", "").await;
+    api.buy("second").await.is("201");
+    postgres.has("stockade", [2, 2, 4]).await;
+    assert_eq!(postgres.query("SELECT status FROM stockade.orders ORDER BY buyer").await, "refunded\nheld");
+}
+
+#[tokio::test]
+async fn a_router_that_stalls_in_mid_copy_does_not_stop_the_others() {
+    let (postgres, mut cluster) = (Postgres::running().await, Cluster::running(1, 1));
+    let api = cluster.router(&postgres.flag()).await;
+    api.open_sale(1).await;
+    postgres.has("stockade", [0; 3]).await;
+    let stalled = postgres.connect().await.unwrap();
+    stalled.batch_execute("BEGIN; UPDATE stockade.feed_cursors SET position = position + 1").await.unwrap();
+    let _copy = stalled.copy_in::<_, std::io::Cursor<Vec<u8>>>("COPY stockade.order_events FROM STDIN").await.unwrap();
+    api.buy("u").await.is("201");
+    postgres.has("stockade", [1; 3]).await;
+}
+
+#[tokio::test]
+async fn the_feed_says_so_when_it_can_not_reach_a_shard() {
+    let (postgres, mut cluster) = (Postgres::running().await, Cluster::running(1, 1));
+    cluster.router(&postgres.flag()).await;
+    cluster.processes["router-1"].logs("feeding schema").await;
+    cluster.kill(&["a"]);
+    cluster.processes["router-1"].logs("is held up, and will keep trying: shard 1 can't be reached").await;
+}
+
+#[tokio::test]
+async fn the_largest_orders_are_placed_listed_expired_and_fed_in_parts() {
+    let (postgres, mut cluster) = (Postgres::running().await, Cluster::running(3, 2));
+    let api = cluster.router(&postgres.flag()).await;
+    let sku = |n: usize| format!("{n:0>255}");
+    let items: Vec<_> = (0..100).map(|n| json!({"sku": sku(n), "stock": 300})).collect();
+    api.put_sale(json!({"hold_seconds": 10, "items": items})).await;
+    let lines: Vec<_> = (0..100).map(|n| json!({"sku": sku(n)})).collect();
+    let order = |n| api.order_request("key", &json!({"buyer": format!("u-{n}"), "items": lines}));
+    let ids: BTreeSet<_> = crowd(300, 300, async |n| Api::insist(order(n)).await.id()).await.into_iter().collect();
+    let listed = api.orders("limit=1000").await;
+    assert!(listed.len() == 300 && listed.iter().all(|order| ids.contains(order["id"].as_str().unwrap())));
+    postgres.has("stockade", [300, 30_000, 600]).await;
+    assert_eq!(api.counts().await, [300, 0, 0]);
 }

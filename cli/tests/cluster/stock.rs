@@ -1,4 +1,3 @@
-use std::cell::RefCell;
 use std::time::Duration;
 
 use ledger::shard::{Claim, Command, Reply};
@@ -7,7 +6,7 @@ use router::{Effort, Router};
 use serde_json::json;
 use tokio::task::JoinSet;
 
-use crate::harness::{Cluster, crowd, tally, until};
+use crate::harness::{Api, Cluster, Signal, crowd, tally, until};
 
 /// Does what a router does up to the moment that it is killed: a `Give`, with no `Receive` after it.
 async fn give_and_die(cluster: &Cluster, from: u16, to: u16, count: u64) {
@@ -22,21 +21,31 @@ async fn give_and_die(cluster: &Cluster, from: u16, to: u16, count: u64) {
 
 #[tokio::test]
 async fn one_unit_goes_to_one_of_a_thousand_buyers_while_its_leader_is_killed() {
-    let (cluster, api) = Cluster::start().await;
-    api.open_sale(1).await;
-    // The one unit starts on the first shard.
-    let (leader, cluster) = (cluster.leader(1).await, RefCell::new(cluster));
-    let answers = crowd(1000, 1000, async |n| {
-        let answer = api.buy_until_known(&format!("u-{n}")).await;
-        if cluster.borrow().processes.contains_key(&leader) {
-            cluster.borrow_mut().kill(&[&leader]);
+    let (mut cluster, api) = Cluster::start().await;
+    for (millis, freezes_followers) in [(0, false), (30, false), (300, true)] {
+        api.put_sale(json!({"test": true, "items": [{"sku": "A", "stock": 1}]})).await;
+        // The one unit starts on the first shard.
+        let leader = cluster.leader(1).await;
+        let followers: Vec<_> = ["a", "b", "c"].into_iter().filter(|node| *node != leader).collect();
+        let signal = |nodes: &[&str], signal| nodes.iter().for_each(|node| cluster.processes[*node].signal(signal));
+        if freezes_followers {
+            // So the winning entry is sent and not committed when the leader dies, and the next leader may have it.
+            signal(&followers, Signal::STOP);
         }
-        answer
-    })
-    .await;
-    let (won, lost): (Vec<_>, Vec<_>) = answers.into_iter().partition(|answer| answer.is_order());
-    assert_eq!((won.len(), tally(&lost).as_str()), (1, "999 x 409 all_held"));
-    assert_eq!(api.orders("").await, [won[0].body.clone()]);
+        let killing = async {
+            tokio::time::sleep(Duration::from_millis(millis)).await;
+            signal(&[&leader], Signal::KILL);
+            signal(&followers, Signal::CONT);
+        };
+        let (answers, ()) =
+            tokio::join!(crowd(1000, 1000, async |n| api.buy_until_known(&format!("u-{n}")).await), killing);
+        let (won, lost): (Vec<_>, Vec<_>) = answers.into_iter().partition(|answer| answer.is_order());
+        assert_eq!((won.len(), tally(&lost).as_str()), (1, "999 x 409 all_held"));
+        assert_eq!(api.orders("").await, [won[0].body.clone()]);
+        cluster.kill(&[&leader]);
+        cluster.start_nodes();
+        Api::insist(api.request("DELETE", "/v1/sales/s")).await;
+    }
 }
 
 #[tokio::test]
@@ -98,6 +107,8 @@ async fn units_on_a_shard_with_no_majority_are_unavailable_and_sell_once_it_is_b
     assert_eq!(api.buy(&buyers[2]).await.is("503 unavailable").header("retry-after"), "1");
     api.buy(stranded).await.is("503 unavailable");
     api.get("/readyz").await.is("200");
+    let item = &api.get("/v1/sales/s").await.body["items"][0];
+    assert_eq!([item.get("available"), item.get("in_stock")], [Some(&json!(null)); 2]);
     assert_eq!(api.call("POST", "/v1/sales/s/pause", json!({})).await.is("202").body["pending_shards"], json!([3]));
 
     cluster.start_nodes();

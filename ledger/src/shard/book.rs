@@ -61,7 +61,7 @@ impl Book {
         self.holds.extend(hold(after, number));
         let [counted, counts] = [before, after].map(|standing| standing.counted() != Counted::Available);
         if counted != counts {
-            self.dedup.recount(&self.orders, number, counts);
+            self.dedup.recount(&self.orders, number);
         }
         before
     }

@@ -37,8 +37,8 @@ pub enum Command {
     /// Takes the catalog's record of a sale, and with it the units that the catalog has sent.
     Adopt(Arc<Sale>),
     Forget(SaleNo),
-    /// Ends up to this many holds that are due.
-    Expire(u32),
+    /// Ends holds that are due: few enough that orders get their turn in between, when a great many end at once.
+    Expire,
     /// Notes how far into the journal Postgres has the orders of real sales, or of test sales.
     Fed {
         test: bool,
@@ -113,9 +113,10 @@ pub enum Refusal {
     OrderNotFound,
     KeyReused,
     NotOpen(Phase),
-    /// `sku` is set if it is an item's limit, and not the sale's.
+    /// `sku` is set if it is an item's limit, and not the sale's. `room` is what the buyer may still take.
     LimitReached {
         sku: Option<Text>,
+        room: u64,
         orders: Vec<Order>,
     },
     Stock {
@@ -175,6 +176,14 @@ impl Event {
         match self {
             Self::Placed { order, .. } | Self::Changed(order) => Some(order),
             _ => None,
+        }
+    }
+
+    pub(super) fn lines(&self) -> usize {
+        match self {
+            Self::Placed { order, .. } | Self::Changed(order) => order.lines.len(),
+            Self::Adopted(sale) => sale.slots.len(),
+            _ => 0,
         }
     }
 

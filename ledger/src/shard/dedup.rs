@@ -2,6 +2,7 @@
 //!
 //! Nearly every buyer has one order. For them the set holds only that order's number, and the order has the rest.
 
+use std::collections::BTreeSet;
 use std::hash::BuildHasher;
 
 use foldhash::HashMap;
@@ -24,6 +25,8 @@ pub(super) struct DedupSet {
 #[derive(Default)]
 struct Regular {
     numbers: Vec<u32>,
+    /// The orders whose units count.
+    counting: BTreeSet<u32>,
     keys: HashMap<Text, u32>,
     used: HashMap<ItemNo, u64>,
     used_in_all: u64,
@@ -33,19 +36,24 @@ impl Regular {
     fn add(&mut self, orders: &Orders, number: u32) {
         self.numbers.push(number);
         self.keys.insert(orders.particulars(number).key.into(), number);
-        counted_units(orders, number).for_each(|units| self.count(units, true));
+        if counts(orders, number) {
+            self.recount(orders, number);
+        }
     }
 
-    fn count(&mut self, units: Units, taken: bool) {
-        for used in [self.used.entry(units.item).or_default(), &mut self.used_in_all] {
-            *used = if taken { *used + units.count } else { *used - units.count };
+    fn recount(&mut self, orders: &Orders, number: u32) {
+        let taken = counts(orders, number);
+        let _ = if taken { self.counting.insert(number) } else { self.counting.remove(&number) };
+        for units in orders.units(number) {
+            for used in [self.used.entry(units.item).or_default(), &mut self.used_in_all] {
+                *used = if taken { *used + units.count } else { *used - units.count };
+            }
         }
     }
 }
 
-fn counted_units(orders: &Orders, number: u32) -> impl Iterator<Item = Units> {
-    let counts = orders.standing(number).counted() != Counted::Available;
-    orders.units(number).filter(move |_| counts)
+fn counts(orders: &Orders, number: u32) -> bool {
+    orders.standing(number).counted() != Counted::Available
 }
 
 /// The table takes its buckets from a hash's low bits and its tags from the high ones.
@@ -84,10 +92,10 @@ impl DedupSet {
     }
 
     /// Notes that an order's units have begun or ceased to count.
-    pub fn recount(&mut self, orders: &Orders, number: u32, taken: bool) {
+    pub fn recount(&mut self, orders: &Orders, number: u32) {
         if let Some(regular) = self.first(orders, orders.buyer(number)).and_then(|first| self.regulars.get_mut(&first))
         {
-            orders.units(number).for_each(|units| regular.count(units, taken));
+            regular.recount(orders, number);
         }
     }
 }
@@ -103,6 +111,13 @@ impl History<'_> {
     /// Oldest first.
     pub fn numbers(&self) -> &[u32] {
         self.regular.map_or(self.first.as_slice(), |regular| &regular.numbers)
+    }
+
+    /// First those that count against the limits, and newest first.
+    pub fn most_telling(&self) -> impl Iterator<Item = u32> {
+        let counting = self.regular.into_iter().flat_map(|regular| regular.counting.iter().rev());
+        let is_other = |number: &&u32| self.regular.is_none_or(|regular| !regular.counting.contains(number));
+        counting.chain(self.numbers().iter().rev().filter(is_other)).copied()
     }
 
     pub fn with_key(&self, key: &str) -> Option<u32> {
@@ -124,6 +139,6 @@ impl History<'_> {
     }
 
     fn only_order(&self) -> impl Iterator<Item = Units> {
-        self.first.into_iter().flat_map(|first| counted_units(self.orders, first))
+        self.first.filter(|first| counts(self.orders, *first)).into_iter().flat_map(|first| self.orders.units(first))
     }
 }

@@ -8,7 +8,10 @@ use crate::audit::{Recount, Tally};
 use crate::order::Counted;
 use crate::sweep::{Digest, SaleDigest};
 use crate::view::Reading;
-use crate::{ItemNo, Millis, Order, OrderId, SaleNo, Status, Text};
+use crate::{ItemNo, Millis, Order, OrderId, SaleNo, Status, Text, until_lines};
+
+/// A page of very large orders ends early.
+const LINES_PER_PAGE: usize = 10_000;
 
 /// Which of a sale's orders to list. They come by the time they were made, and then by id.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -17,6 +20,26 @@ pub struct Filter {
     pub status: Option<Status>,
     pub after: Option<(Millis, OrderId)>,
     pub limit: usize,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct OrderPage {
+    pub orders: Vec<Order>,
+    pub has_more: bool,
+}
+
+impl OrderPage {
+    /// One page from the shards' own. It ends no later than any of those that has more, or it would skip orders.
+    pub fn merge(pages: Vec<Self>, limit: usize) -> Self {
+        let place = |order: &Order| (order.created_at, order.id);
+        let horizon = pages.iter().filter(|page| page.has_more).filter_map(|page| page.orders.last()).map(place).min();
+        let mut orders: Vec<_> = pages.into_iter().flat_map(|page| page.orders).collect();
+        orders.retain(|order| horizon.is_none_or(|horizon| place(order) <= horizon));
+        orders.sort_by_cached_key(place);
+        let has_more = horizon.is_some() || orders.len() > limit;
+        orders.truncate(limit);
+        Self { orders, has_more }
+    }
 }
 
 /// A branch as it stood at one moment, for reads that are too slow to hold the shard still for.
@@ -56,7 +79,7 @@ impl Shard {
 }
 
 impl Extract {
-    pub fn list(&self, filter: &Filter) -> Vec<Order> {
+    pub fn list(&self, filter: &Filter) -> OrderPage {
         let Head { sale, shard, .. } = &self.head;
         let count = self.numbers.as_ref().map_or(self.orders.len(), |numbers| numbers.len() as u32);
         let number = |at: u32| self.numbers.as_ref().map_or(at, |numbers| numbers[at as usize]);
@@ -71,12 +94,12 @@ impl Extract {
             let middle = start.midpoint(end);
             (start, end) = if is_past(number(middle)) { (middle + 1, end) } else { (start, middle) };
         }
-        (start..count)
-            .map(number)
-            .filter(|number| filter.status.is_none_or(|status| self.orders.standing(*number).status == status))
-            .take(filter.limit)
-            .map(|number| self.orders.get(sale, *shard, number))
-            .collect()
+        let is_wanted =
+            |number: &u32| filter.status.is_none_or(|status| self.orders.standing(*number).status == status);
+        let mut wanted = (start..count).map(number).filter(is_wanted);
+        let orders = wanted.by_ref().take(filter.limit).map(|number| self.orders.get(sale, *shard, number));
+        let orders = until_lines(LINES_PER_PAGE, orders, |order| order.lines.len()).collect();
+        OrderPage { orders, has_more: wanted.next().is_some() }
     }
 
     pub fn recount(&self) -> Recount {

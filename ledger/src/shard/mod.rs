@@ -19,12 +19,14 @@ pub use branch::Head;
 use branch::{Branch, refuse};
 pub use checkpoint::{BranchCheckpoint, Checkpoint};
 pub use command::{Claim, Command, Conflict, Event, Refusal, Reply, Step, Supply};
-pub use inspect::{Extract, Filter};
+pub use inspect::{Extract, Filter, OrderPage};
 pub use orders::Page;
 use serde::{Deserialize, Serialize};
 
 use crate::order::Counted;
-use crate::{Decision, GroupId, Millis, Moment, Order, OrderId, Rules, Sale, SaleNo, Status};
+use crate::{
+    Decision, GroupId, LINES_PER_ENTRY, Millis, Moment, Order, OrderId, Rules, Sale, SaleNo, Status, until_lines,
+};
 
 pub struct Shard {
     id: GroupId,
@@ -125,11 +127,12 @@ impl Rules for Shard {
             Command::Receive { sale, receipts } => self.in_sale(*sale, |branch| branch.receive(receipts)),
             Command::Adopt(sale) => done(self.lacks(sale).then(|| Event::Adopted(sale.clone()))),
             Command::Forget(sale) => done((!self.common.forgotten.contains_key(sale)).then_some(Event::Forgot(*sale))),
-            Command::Expire(most) => {
+            Command::Expire => {
                 let expire = |(branch, number): (&Branch, u32)| {
                     Event::Changed(branch.order(number).moved_to(Status::Expired, now))
                 };
-                Decision { reply: Reply::Done, events: self.holds_due(now).take(*most as usize).map(expire).collect() }
+                let expired = until_lines(LINES_PER_ENTRY / 2, self.holds_due(now).map(expire), Event::lines);
+                Decision { reply: Reply::Done, events: expired.collect() }
             }
             &Command::Fed { test, position } => {
                 done((self.backlog(test).fed != position).then_some(Event::Fed { test, position }))
@@ -171,6 +174,24 @@ impl Rules for Shard {
             }
             Event::Fed { test, position } => self.common.feeds[usize::from(*test)].fed = *position,
         }
+    }
+
+    fn lines_of(command: &Command) -> usize {
+        match command {
+            Command::Place { purchase, .. } => purchase.asks.len(),
+            Command::Adopt(sale) => sale.slots.len(),
+            _ => 1,
+        }
+    }
+
+    fn lines_in(decision: &Decision<Self>) -> usize {
+        let replied = match &decision.reply {
+            Reply::Placed { order, .. } | Reply::Order(order) => order.lines.len(),
+            Reply::Refused(Refusal::Step(_, order)) => order.lines.len(),
+            Reply::Refused(Refusal::LimitReached { orders, .. }) => orders.iter().map(|order| order.lines.len()).sum(),
+            _ => 0,
+        };
+        replied.max(decision.events.iter().map(Event::lines).sum())
     }
 
     fn turns_between(&self, command: &Command, from: Millis, to: Millis) -> bool {

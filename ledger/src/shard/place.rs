@@ -4,10 +4,13 @@ use super::branch::{Branch, refuse};
 use super::dedup::History;
 use super::{Event, Refusal, Reply, Shard, Supply};
 use crate::view::{Free, worst_shortage};
-use crate::{Decision, Few, ItemNo, Label, Line, Millis, Order, OrderId, Phase, Purchase, Standing, Status, Units};
+use crate::{
+    Decision, Few, ItemNo, Label, Line, Millis, Order, OrderId, Phase, Purchase, Standing, Status, Units, until_lines,
+};
 
-/// A refusal for a limit lists this many of the buyer's newest orders at most.
+/// A refusal for a limit stops listing the buyer's orders at either of these.
 const LISTED_ORDERS: usize = 100;
+const LISTED_LINES: usize = 500;
 /// A bucket smaller than this is refilled only when someone is waiting, so that the last units stay put.
 const WORTH_REFILLING: u64 = 8;
 
@@ -105,11 +108,13 @@ impl Branch {
     }
 
     fn limit_reached(&self, item: Option<ItemNo>, history: &History) -> Fill {
-        let numbers = history.numbers();
-        let newest = &numbers[numbers.len().saturating_sub(LISTED_ORDERS)..];
+        let listed = history.most_telling().take(LISTED_ORDERS).map(|number| self.order(number));
+        let mut orders: Vec<_> = until_lines(LISTED_LINES, listed, |order| order.lines.len()).collect();
+        orders.sort_by_key(|order| order.id);
         Fill::Refuse(Refusal::LimitReached {
             sku: item.map(|item| self.head.sale.slots[item.index()].sku.clone()),
-            orders: newest.iter().map(|number| self.order(*number)).collect(),
+            room: item.map_or_else(|| self.sale_room(history), |item| self.item_room(item, history)),
+            orders,
         })
     }
 

@@ -14,9 +14,7 @@ impl Branch {
                 conflict(Conflict::HoldExpired, order)
             }
             (Step::Confirm { reference }, Expired) => self.confirm_late(order, reference, supply, now),
-            (Step::Confirm { reference }, Confirmed) if reference.is_none() || *reference == order.reference => {
-                unchanged(order)
-            }
+            (Step::Confirm { reference }, Confirmed) if !is_another(reference, &order.reference) => unchanged(order),
             (Step::Confirm { .. } | Step::Cancel, Confirmed) => conflict(Conflict::AlreadyConfirmed, order),
 
             (Step::Cancel, Held | Expired) => changed(order.moved_to(Cancelled, now)),
@@ -64,6 +62,11 @@ impl Branch {
             changed(order)
         }
     }
+}
+
+/// Without two references there is no sign of a second payment, and a conflict would have the shop refund its only one.
+fn is_another(given: &Option<Text>, known: &Option<Text>) -> bool {
+    given.is_some() && known.is_some() && given != known
 }
 
 fn confirm(order: Order, reference: &Option<Text>, now: Millis) -> Decision<Shard> {

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use super::{Details, Limit, Settings, Terms};
+use super::{Details, Item, Limit, Settings, Terms};
 use crate::Currency;
 use crate::input::{Invalid, MAX_HOLD_SECONDS, MAX_ITEMS, MAX_NAME_BYTES, MAX_STOCK, check_range, check_text};
 
@@ -22,10 +22,15 @@ impl Terms {
             let problem = format!("must be at least `hold_seconds`, which is {}", self.hold_seconds());
             return Err(Invalid::new("max_hold_seconds", problem));
         }
-        self.items.iter().enumerate().try_for_each(|(at, item)| {
-            item.details.check_prices(currency).map_err(|(field, problem)| {
-                Invalid::new(format_args!("items[{at}].{field}"), format_args!("(SKU {:?}) {problem}", item.sku))
-            })
+        self.items.iter().enumerate().try_for_each(|(at, item)| item.check_prices(at, currency, ""))
+    }
+}
+
+impl Item {
+    /// `note` goes into the error, after the SKU.
+    pub(super) fn check_prices(&self, at: usize, currency: Option<Currency>, note: &str) -> Result<(), Invalid> {
+        self.details.check_prices(currency).map_err(|(field, problem)| {
+            Invalid::new(format_args!("items[{at}].{field}"), format_args!("(SKU {:?}{note}) {problem}", self.sku))
         })
     }
 }

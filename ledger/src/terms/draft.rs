@@ -72,17 +72,22 @@ impl Draft {
 
     fn over(self, current: &Terms) -> Result<Terms, Invalid> {
         let places = places(current);
-        let mut items = current.items.clone();
+        let (settings, mut items) = (self.settings.over(&current.settings), current.items.clone());
         for (at, draft) in self.items.into_iter().flatten().enumerate() {
             match places.get(&draft.sku).map(|place| &mut items[*place]) {
                 Some(item) => {
                     item.stock = draft.stock.unwrap_or(item.stock);
                     item.details = draft.details.over(&item.details);
+                    item.check_prices(at, settings.currency, "")?;
                 }
-                None => items.push(draft.whole(at)?),
+                None => {
+                    let item = draft.whole(at)?;
+                    item.check_prices(at, settings.currency, ", which would be a new item")?;
+                    items.push(item);
+                }
             }
         }
-        Ok(Terms { settings: self.settings.over(&current.settings), items })
+        Ok(Terms { settings, items })
     }
 }
 

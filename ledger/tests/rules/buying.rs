@@ -3,13 +3,13 @@ use stockade_ledger::terms::Limit;
 use stockade_ledger::view::Shortage;
 use stockade_ledger::{Batch, GroupId, Phase, Status};
 
-use crate::world::{START, World, lines, placed, purchase, shortage, terms};
+use crate::world::{HOLD, START, World, lines, placed, purchase, shortage, terms};
 
 const CONFIRM: Step = Step::Confirm { reference: None };
 
 /// The SKU whose limit was reached, or "sale", and how many orders were listed.
 fn limit(reply: Reply) -> (String, usize) {
-    let Reply::Refused(Refusal::LimitReached { sku, orders }) = reply else { panic!("no limit: {reply:?}") };
+    let Reply::Refused(Refusal::LimitReached { sku, orders, .. }) = reply else { panic!("no limit: {reply:?}") };
     (sku.map_or("sale".into(), Into::into), orders.len())
 }
 
@@ -110,14 +110,14 @@ fn a_sale_takes_orders_only_while_it_is_open() {
     let batch =
         Batch { deadline: world.now, commands: vec![world.command_for(purchase("u1", "k", &[("A", 1)], false))] };
     let applied = world.shards.get_mut(&GroupId(1)).unwrap().apply(START + 15, &batch);
-    assert_eq!(applied.replies, Some(vec![closed(Phase::Ended)]));
+    assert_eq!(applied.replies, [closed(Phase::Ended)]);
 }
 
 #[test]
 fn a_batch_past_its_deadline_does_nothing() {
     let mut world = World::new(1, terms(&[("A", 9, 9)]));
     let batch = Batch { deadline: START, commands: vec![world.command_for(purchase("u1", "k", &[("A", 1)], false))] };
-    assert_eq!(world.shards.get_mut(&GroupId(1)).unwrap().apply(START + 1, &batch).replies, None);
+    assert_eq!(world.shards.get_mut(&GroupId(1)).unwrap().apply(START + 1, &batch).replies, []);
     assert_eq!(world.counts(), [9, 0, 0]);
 }
 
@@ -142,4 +142,33 @@ fn a_deleted_sale_stays_deleted() {
     world.send(GroupId(1), Command::Forget(world.sale.no));
     world.push();
     assert_eq!(world.buy("u1", &[("A", 1)]), Reply::Refused(Refusal::SaleNotFound));
+}
+
+#[test]
+fn a_refusal_for_a_limit_lists_the_order_that_causes_it_among_many() {
+    let mut world = World::new(1, terms(&[("A", 9, 1), ("B", 9, 1)]));
+    let cause = placed(world.buy("u1", &[("A", 1)]));
+    for _ in 0..150 {
+        let id = placed(world.buy("u1", &[("B", 1)])).id;
+        world.step(id, Step::Cancel);
+    }
+    let Reply::Refused(Refusal::LimitReached { orders, room, .. }) = world.buy("u1", &[("A", 1)]) else { panic!() };
+    assert_eq!((orders.len(), &orders[0], room), (100, &cause, 0));
+}
+
+#[test]
+fn large_orders_fill_an_entry_a_record_and_a_refusal_early() {
+    let skus: Vec<_> = (0..100).map(|n| n.to_string()).collect();
+    let mut world = World::new(1, terms(&skus.iter().map(|sku| (sku.as_str(), 100, 50)).collect::<Vec<_>>()));
+    let wide: Vec<_> = skus.iter().map(|sku| (sku.as_str(), 1)).collect();
+    let commands: Vec<_> =
+        (0..100).map(|key| world.command_for(purchase("u1", &key.to_string(), &wide, false))).collect();
+    assert_eq!(world.send_all(GroupId(1), commands.clone()).len(), 41);
+    assert_eq!(world.counts(), [59, 41, 0]);
+    assert_eq!(world.send_all(GroupId(1), commands[41..50].to_vec()).len(), 9);
+
+    let refusals = world.send_all(GroupId(1), commands[50..].to_vec());
+    assert_eq!((refusals.len(), limit(refusals[0].clone()).1), (9, 5));
+    world.wait(HOLD);
+    assert_eq!(world.counts(), [71, 29, 0]);
 }

@@ -141,3 +141,10 @@ fn another_cluster_s_order_is_not_found() {
         assert_eq!(world.step(other, Step::Cancel), Reply::Refused(Refusal::OrderNotFound));
     }
 }
+
+#[test]
+fn a_reference_is_no_second_payment_for_an_order_that_has_none() {
+    let (mut world, Order { id, .. }) = order_that_is(Status::Held);
+    let confirmed = world.step(id, Step::Confirm { reference: None });
+    assert_eq!(world.step(id, confirm("pay")), confirmed);
+}

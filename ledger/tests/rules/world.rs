@@ -64,7 +64,7 @@ impl World {
         let ring: Vec<_> = (1..=shards).map(GroupId).collect();
         let mut catalog = Ledger::new(Catalog::default());
         let create = catalog::Command::Create { id: "s".into(), epoch: 7, ring: ring.clone(), terms };
-        let mut replies = catalog.apply(START, &Batch { deadline: START, commands: vec![create] }).replies.unwrap();
+        let mut replies = catalog.apply(START, &Batch { deadline: START, commands: vec![create] }).replies;
         let Some(catalog::Reply::Stored(sale)) = replies.pop() else { panic!("the sale was not created") };
         let shards = ring.iter().map(|shard| (*shard, Ledger::new(Shard::new(*shard)))).collect();
         let (journals, cut_off) = Default::default();
@@ -81,7 +81,7 @@ impl World {
         }
         let applied = ledger.apply(self.now, &Batch { deadline: self.now, commands });
         self.journals.entry(shard).or_default().extend(applied.record);
-        applied.replies.unwrap()
+        applied.replies
     }
 
     pub fn send(&mut self, shard: GroupId, command: Command) -> Reply {
@@ -90,8 +90,8 @@ impl World {
 
     /// Says whether the catalog took it. The shards are not told.
     pub fn tell_catalog(&mut self, command: catalog::Command) -> bool {
-        let applied = self.catalog.apply(self.now, &Batch { deadline: self.now, commands: vec![command] });
-        let Some(catalog::Reply::Stored(sale)) = applied.replies.unwrap().pop() else { return false };
+        let mut applied = self.catalog.apply(self.now, &Batch { deadline: self.now, commands: vec![command] });
+        let Some(catalog::Reply::Stored(sale)) = applied.replies.pop() else { return false };
         self.sale = sale;
         true
     }
@@ -176,7 +176,7 @@ impl World {
     pub fn wait(&mut self, time: Millis) {
         self.now += time;
         for shard in self.sale.ring.clone() {
-            self.send(shard, Command::Expire(u32::MAX));
+            self.send(shard, Command::Expire);
         }
     }
 

@@ -149,7 +149,7 @@ impl<R: Stored> Memory for Replica<R> {
         sized(batch, || {
             let Batch::<R::Command> { commands, .. } = decode(batch)?;
             let replies = self.lock_with(commands.iter().filter_map(R::book_of_command))?.answer(stamp, &commands);
-            Ok(replies.is_some().then(|| encode(&replies).into()))
+            Ok(replies.map(|replies| encode(&replies).into()))
         })
     }
 

@@ -63,8 +63,8 @@ impl Store {
     /// The buyer's order, by a retry.
     fn order_of(&self, buyer: u32) -> Order {
         let replies = self.replica.answer(0, &batch(vec![place(buyer)])).unwrap().expect("the retry would buy again");
-        let replies: Option<Vec<Reply>> = decode(&replies).unwrap();
-        let Some([Reply::Order(order)]) = replies.as_deref() else { panic!("buyer {buyer} has no order") };
+        let replies: Vec<Reply> = decode(&replies).unwrap();
+        let [Reply::Order(order)] = &replies[..] else { panic!("buyer {buyer} has no order") };
         order.clone()
     }
 
@@ -78,7 +78,7 @@ fn sale(stock: u64, hold_seconds: u64) -> Arc<Sale> {
     let terms = Terms { settings, items: vec![Item { sku: "A".into(), stock, details: Details::default() }] };
     let commands = vec![catalog::Command::Create { id: "s".into(), epoch: 1, ring: vec![SHARD], terms }];
     let replies = Ledger::new(Catalog::default()).apply(0, &Batch { deadline: 0, commands }).replies;
-    let Some([catalog::Reply::Stored(sale)]) = replies.as_deref() else { panic!("the sale was not created") };
+    let [catalog::Reply::Stored(sale)] = &replies[..] else { panic!("the sale was not created") };
     sale.clone()
 }
 
@@ -134,12 +134,7 @@ impl ApplicationStoreBuilder<Types, Log, Machine, TempDir> for Builder {
         let short = Reply::Short([ledger::Units { item: ledger::ItemNo(0), count: 1 }].into());
         let (ended, gone) = (Reply::Refused(Refusal::NotOpen(Phase::Ended)), Reply::Refused(Refusal::SaleNotFound));
         let replies = [Reply::Behind, Reply::Done, short, ended.clone(), ended, Reply::Done, gone];
-        replies
-            .into_iter()
-            .map(|reply| Some(vec![reply]))
-            .chain([None])
-            .map(|replies| encode(&replies).into())
-            .collect()
+        replies.into_iter().map(|reply| vec![reply]).chain([vec![]]).map(|replies| encode(&replies).into()).collect()
     }
 
     fn expected_state(&self) -> Self::State {
@@ -218,7 +213,7 @@ async fn a_sale_that_is_over_leaves_memory_and_comes_back_on_use() {
     assert!(!is_shelved(&store), "it still has holds");
 
     let order = store.order_of(1050);
-    store.apply(END, vec![Command::Expire(u32::MAX)]).await;
+    store.apply(END, vec![Command::Expire]).await;
     store.replica.checkpoint().unwrap();
     assert!(is_shelved(&store));
     let mut store = store.reopen();

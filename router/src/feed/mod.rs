@@ -8,11 +8,10 @@ mod postgres;
 mod rows;
 mod schema;
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use futures_util::future::join_all;
 use ledger::GroupId;
 use ledger::shard::Command;
@@ -23,11 +22,12 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, timeout};
 use tokio_postgres::Client;
 
-use crate::{Effort, Router};
+use crate::{Effort, Failure, Router};
 
 const IDLE_PAUSE: Duration = Duration::from_millis(100);
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
-const SHARD_PATIENCE: Duration = Duration::from_secs(2);
+/// Enough for a chunk of the largest orders over a slow link. A shard that is down fails sooner.
+const SHARD_PATIENCE: Duration = Duration::from_secs(20);
 /// A connection that is silent for this long is given up, since a stalled server never says so.
 const PASS_PATIENCE: Duration = Duration::from_secs(60);
 
@@ -43,6 +43,27 @@ struct Feed {
     schema: Schema,
 }
 
+struct Pass {
+    /// How long to wait before the next.
+    pause: Duration,
+    /// Why orders are not getting through, of one shard or of all.
+    trouble: Option<String>,
+}
+
+/// The tail if it goes on from the cursor, or else what an operator needs to know.
+fn continuing(shard: GroupId, cursor: u64, tail: Result<Tail, Failure>) -> Result<Tail, String> {
+    match tail {
+        Ok(tail) if cursor <= tail.backlog.last => Ok(tail),
+        Ok(tail) => Err(format!(
+            "Postgres has {shard} up to record {cursor}, but its journal ends at {}. The cluster's data is older than \
+             Postgres: feed another database, or move this schema aside",
+            tail.backlog.last
+        )),
+        Err(Failure::Damaged(_, why)) => Err(format!("the leader of {shard} can't read its journal: {why}")),
+        Err(_) => Err(format!("{shard} can't be reached")),
+    }
+}
+
 impl Feed {
     async fn run(self) {
         // A shop that never rehearses needs no second schema, nor the right to create one.
@@ -50,49 +71,41 @@ impl Feed {
             sleep(RETRY_PAUSE).await;
         }
         let is_up = metrics::gauge!("stockade_feed_up", "schema" => self.schema.name());
-        let (mut client, mut last_error) = (None, Some(String::new()));
+        let (mut client, mut last_trouble) = (None, Some(String::new()));
         loop {
             let pass = timeout(PASS_PATIENCE, self.pass(&mut client)).await.context("Postgres does not answer");
-            let error = pass.as_ref().map_or_else(Some, |pass| pass.as_ref().err()).map(|error| format!("{error:#}"));
-            match &error {
-                _ if error == last_error => {}
-                Some(error) => {
-                    tracing::error!("the feed to schema {} is stopped, and will keep trying: {error}", self.schema)
+            let Pass { pause, trouble } = pass.flatten().unwrap_or_else(|error| {
+                // A connection that was working is replaced at once.
+                let pause = if client.take().is_some() { Duration::ZERO } else { RETRY_PAUSE };
+                Pass { pause, trouble: Some(format!("{error:#}")) }
+            });
+            match &trouble {
+                _ if trouble == last_trouble => {}
+                Some(trouble) => {
+                    tracing::error!("the feed to schema {} is held up, and will keep trying: {trouble}", self.schema)
                 }
                 None => tracing::info!("feeding schema {} in Postgres", self.schema),
             }
-            is_up.set(u8::from(error.is_none()));
-            last_error = error;
-            match pass {
-                Ok(Ok(pause)) => sleep(pause).await,
-                _ => {
-                    // A connection that was working is replaced at once, which also brings back a dropped schema.
-                    if client.take().is_none() {
-                        sleep(RETRY_PAUSE).await;
-                    }
-                }
-            }
+            is_up.set(u8::from(trouble.is_none()));
+            last_trouble = trouble;
+            sleep(pause).await;
         }
     }
 
     async fn has_ever_had_orders(&self) -> bool {
-        let at_end = self.router.cluster.shard_ids().map(|shard| (shard, u64::MAX)).collect();
-        self.tails(&at_end).await.iter().any(|(_, _, tail)| tail.backlog.last > 0)
+        let tails = join_all(self.router.cluster.shard_ids().map(|shard| self.tail(shard, u64::MAX))).await;
+        tails.iter().flatten().any(|tail| tail.backlog.last > 0)
     }
 
-    /// What follows each cursor, from the shards that answer.
-    async fn tails(&self, cursors: &BTreeMap<GroupId, u64>) -> Vec<(GroupId, u64, Tail)> {
-        let read = async |(&shard, &after): (&GroupId, &u64)| {
-            let question = TailJournal { test: self.schema == Schema::Test, after };
-            Some((shard, after, self.router.shard(shard).ask(question, Instant::now() + SHARD_PATIENCE).await.ok()?))
-        };
-        join_all(cursors.iter().map(read)).await.into_iter().flatten().collect()
+    async fn tail(&self, shard: GroupId, after: u64) -> Result<Tail, Failure> {
+        let question = TailJournal { test: self.schema == Schema::Test, after };
+        self.router.shard(shard).ask(question, Instant::now() + SHARD_PATIENCE).await
     }
 
-    /// Moves each shard's cursor on by one chunk, and says how long to wait before the next pass.
+    /// Moves each shard's cursor on by one chunk.
     ///
     /// The cursors are read every time, so a Postgres that was rewound or emptied is filled again.
-    async fn pass(&self, kept: &mut Option<Client>) -> Result<Duration> {
+    async fn pass(&self, kept: &mut Option<Client>) -> Result<Pass> {
         let mut fresh = None;
         let client = match kept {
             Some(client) => client,
@@ -100,14 +113,16 @@ impl Feed {
         };
         let cluster = &self.router.cluster;
         let cursors = self.schema.cursors(client, cluster).await?;
-        let mut pause = IDLE_PAUSE;
-        for (shard, cursor, Tail { orders, through, backlog }) in self.tails(&cursors).await {
-            ensure!(
-                cursor <= backlog.last,
-                "Postgres has {shard} up to record {cursor}, but its journal ends at {}. The cluster's data is older \
-                 than Postgres: feed another database, or move this schema aside",
-                backlog.last
-            );
+        let tails = join_all(cursors.iter().map(|(shard, cursor)| self.tail(*shard, *cursor))).await;
+        let (mut pause, mut trouble) = (IDLE_PAUSE, None);
+        for ((shard, cursor), tail) in cursors.into_iter().zip(tails) {
+            let Tail { orders, through, backlog } = match continuing(shard, cursor, tail) {
+                Ok(tail) => tail,
+                Err(why) => {
+                    trouble = Some(why);
+                    continue;
+                }
+            };
             if through > cursor
                 && !rows::write(client, self.schema, &cluster.id, shard, cursor..through, &orders).await?
             {
@@ -118,13 +133,13 @@ impl Feed {
             if through != backlog.fed {
                 let fed = Command::Fed { test: self.schema == Schema::Test, position: through };
                 // The next pass tries again.
-                let _ = self.router.shard(shard).call(fed, &mut Effort::lasting(SHARD_PATIENCE)).await;
+                let _ = self.router.shard(shard).call(fed, &mut Effort::lasting(RETRY_PAUSE)).await;
             }
             if through < backlog.last {
                 pause = Duration::ZERO;
             }
         }
         *kept = kept.take().or(fresh);
-        Ok(pause)
+        Ok(Pass { pause, trouble })
     }
 }

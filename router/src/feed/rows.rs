@@ -33,6 +33,28 @@ pub async fn write(
     step: Range<u64>,
     versions: &[Order],
 ) -> Result<bool> {
+    let is_duplicate = |error: &anyhow::Error| {
+        error.downcast_ref().and_then(tokio_postgres::Error::code) == Some(&SqlState::UNIQUE_VIOLATION)
+    };
+    match attempt(client, schema, cluster, shard, step.clone(), versions, false).await {
+        // Someone has restored rows without their cursor. The journal is the truth, and brings the later versions too.
+        Err(error) if is_duplicate(&error) => {
+            tracing::warn!("schema {schema} has orders of {shard} beyond its cursor, so they are written anew");
+            attempt(client, schema, cluster, shard, step, versions, true).await
+        }
+        written => written,
+    }
+}
+
+async fn attempt(
+    client: &mut Client,
+    schema: Schema,
+    cluster: &str,
+    shard: GroupId,
+    step: Range<u64>,
+    versions: &[Order],
+    overwrite: bool,
+) -> Result<bool> {
     let transaction = client.transaction().await?;
     transaction.batch_execute(TIMEOUTS).await?;
     let move_cursor =
@@ -58,6 +80,9 @@ pub async fn write(
     let of_kind =
         |new: bool| latest.values().filter(|(_, is_new)| *is_new == new).map(|(order, _)| *order).collect::<Vec<_>>();
     let written = async {
+        if overwrite {
+            delete_from_versions(&transaction, schema, versions).await?;
+        }
         insert_events(&transaction, schema, versions).await?;
         insert_orders(&transaction, schema, &of_kind(true)).await?;
         update_orders(&transaction, schema, &of_kind(false)).await
@@ -87,6 +112,20 @@ async fn copy(
         .copy_in(&format!("COPY {schema}.{table} ({}) FROM STDIN (FORMAT binary)", names.join(", ")))
         .await?;
     Ok(Box::pin(BinaryCopyInWriter::new(sink, &types)))
+}
+
+/// Clears the way for these versions, and drops the later ones, which will come again.
+async fn delete_from_versions(transaction: &Transaction<'_>, schema: Schema, versions: &[Order]) -> Result<()> {
+    let delete = format!(
+        "WITH next (id, version) AS (SELECT * FROM unnest($1::text[], $2::integer[])),
+             orders AS (DELETE FROM {schema}.orders WHERE id IN (SELECT id FROM next WHERE version = 1)),
+             items AS (DELETE FROM {schema}.order_items WHERE order_id IN (SELECT id FROM next WHERE version = 1))
+         DELETE FROM {schema}.order_events AS events USING next WHERE order_id = id AND events.version >= next.version"
+    );
+    let (ids, numbers): (Vec<_>, Vec<_>) =
+        versions.iter().map(|order| (order.id.to_string(), order.standing.version as i32)).unzip();
+    transaction.execute(&delete, &[&ids, &numbers]).await?;
+    Ok(())
 }
 
 async fn insert_events(transaction: &Transaction<'_>, schema: Schema, versions: &[Order]) -> Result<()> {

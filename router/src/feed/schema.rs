@@ -6,8 +6,8 @@ use std::fmt;
 use anyhow::{Context, Result, ensure};
 use ledger::GroupId;
 use proto::cluster::Cluster;
-use tokio_postgres::Client;
 use tokio_postgres::error::SqlState;
+use tokio_postgres::{Client, Row};
 
 /// Each is run once, in order, with its schema on the search path. Released ones never change.
 const MIGRATIONS: &[&str] = &[include_str!("migration_1.sql")];
@@ -36,8 +36,9 @@ impl Schema {
     pub async fn cursors(self, client: &mut Client, cluster: &Cluster) -> Result<BTreeMap<GroupId, u64>> {
         let query = format!(
             "SELECT shard, position FROM {self}.feed_cursors WHERE cluster = $1 AND shard <= $2
-             AND (SELECT max(version) FROM {self}.feed_migrations) = {}",
-            MIGRATIONS.len()
+             AND (SELECT max(version) FROM {self}.feed_migrations) = {} AND {}",
+            MIGRATIONS.len(),
+            self.has_its_keys()
         );
         loop {
             let rows = match client.query(&query, &[&cluster.id, &i32::from(cluster.shards)]).await {
@@ -45,13 +46,18 @@ impl Schema {
                 rows => rows?,
             };
             if rows.len() == usize::from(cluster.shards) {
-                return Ok(rows
-                    .iter()
-                    .map(|row| (GroupId(row.get::<_, i32>(0) as u16), row.get::<_, i64>(1) as u64))
-                    .collect());
+                let cursor = |row: &Row| (GroupId(row.get::<_, i32>(0) as u16), row.get::<_, i64>(1) as u64);
+                return Ok(rows.iter().map(cursor).collect());
             }
             self.set_up(client, cluster).await.with_context(|| format!("can't set up schema {self}"))?;
         }
+    }
+
+    /// An SQL condition. A dump is restored table by table, and its keys come last. Until then the cursors may be there
+    /// while the rows are not, and a change to one of those would be lost.
+    fn has_its_keys(self) -> String {
+        let tables = ["orders", "order_items", "order_events", "feed_cursors"];
+        tables.map(|table| format!("to_regclass('{self}.{table}_pkey') IS NOT NULL")).join(" AND ")
     }
 
     async fn set_up(self, client: &mut Client, cluster: &Cluster) -> Result<()> {
@@ -75,6 +81,10 @@ impl Schema {
             transaction.batch_execute(migration).await?;
             transaction.execute("INSERT INTO feed_migrations VALUES ($1)", &[&version]).await?;
         }
+        ensure!(
+            transaction.query_one(&format!("SELECT {}", self.has_its_keys()), &[]).await?.get::<_, bool>(0),
+            "a table or its primary key is missing. Unless it is being restored, `DROP SCHEMA {self} CASCADE` rebuilds it"
+        );
         let add_cursors =
             "INSERT INTO feed_cursors SELECT $1, generate_series(1, $2::integer), 0 ON CONFLICT DO NOTHING";
         transaction.execute(add_cursors, &[&cluster.id, &i32::from(cluster.shards)]).await?;

@@ -12,7 +12,7 @@ use jiff::fmt::temporal::DateTimeParser;
 use jiff::tz::Disambiguation;
 use ledger::{Few, Millis, Text};
 use serde::de::value::MapAccessDeserializer;
-use serde::de::{Error, MapAccess, SeqAccess, Visitor};
+use serde::de::{Error, MapAccess, SeqAccess, Unexpected, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 pub fn to_bytes(value: &impl Serialize) -> Vec<u8> {
@@ -93,6 +93,14 @@ impl<'de> Deserialize<'de> for Count {
 
             fn visit_u64<E>(self, count: u64) -> Result<Count, E> {
                 Ok(Count(count))
+            }
+
+            /// Spreadsheets and some languages write 600 as 600.0.
+            fn visit_f64<E: Error>(self, number: f64) -> Result<Count, E> {
+                let is_whole = number.fract() == 0.0 && (0.0..1e15).contains(&number);
+                is_whole
+                    .then_some(Count(number as u64))
+                    .ok_or_else(|| Error::invalid_value(Unexpected::Float(number), &self))
             }
         }
         deserializer.deserialize_u64(Whole)

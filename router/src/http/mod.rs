@@ -62,6 +62,7 @@ async fn time() -> Response {
 }
 
 async fn ready(State(api): State<Arc<Api>>) -> Result<&'static str, Problem> {
-    let not_ready = || Problem::new(Code::Unavailable, "this router has not reached the cluster's nodes");
+    let not_ready =
+        || Problem::new(Code::Unavailable, "this router can't reach the shards' leaders. Are most of the nodes up?");
     api.router.is_ready().then_some("ready\n").ok_or_else(not_ready)
 }

@@ -6,7 +6,7 @@ use axum::extract::{Request, State};
 use axum::http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 use axum::response::IntoResponse;
 use ledger::input::{Invalid, check_id};
-use ledger::shard::{Filter, Refusal, Step};
+use ledger::shard::{Filter, OrderPage, Refusal, Step};
 use ledger::{Millis, OrderId, Text};
 use metrics::Counter;
 use serde::de::DeserializeOwned;
@@ -139,7 +139,7 @@ struct ListQuery {
 }
 
 #[derive(Serialize)]
-struct OrderPage<'a> {
+struct PageJson<'a> {
     orders: Vec<OrderJson<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     next: Option<String>,
@@ -160,7 +160,7 @@ pub async fn list(State(api): State<Arc<Api>>, name: Named, request: Request) ->
         after: after.as_deref().map(parse_cursor).transpose()?,
         limit: page_size(limit)?,
     };
-    let (orders, has_more) = api.router.list_orders(name.sale()?, filter).await?;
+    let OrderPage { orders, has_more } = api.router.list_orders(name.sale()?, filter).await?;
     let next = orders.last().filter(|_| has_more).map(|last| format!("{}-{}", last.created_at, last.id));
-    Ok(json::reply(StatusCode::OK, &OrderPage { orders: orders.iter().map(OrderJson::of).collect(), next }))
+    Ok(json::reply(StatusCode::OK, &PageJson { orders: orders.iter().map(OrderJson::of).collect(), next }))
 }

@@ -154,7 +154,9 @@ impl From<Failure> for Problem {
             Failure::Invalid(invalid) => invalid.into(),
             Failure::Refused(refusal) => (*refusal).into(),
             Failure::StockInUse { sku, in_use } => {
-                let detail = format!("{in_use} units of {sku:?} are held or sold, so its `stock` can't go below that");
+                let detail = format!(
+                    "{in_use} units of {sku:?} are held or sold, so it can't be removed, and its `stock` can't go below that"
+                );
                 Self::new(Code::StockInUse, detail).about(sku)
             }
             Failure::HasOrders => Self::new(
@@ -167,6 +169,9 @@ impl From<Failure> for Problem {
             ),
             Failure::Unreachable(group) => {
                 Self::new(Code::Unavailable, format!("{group} can't be reached. Nothing was changed, so try again"))
+            }
+            Failure::Damaged(group, why) => {
+                Self::new(Code::Unavailable, format!("the leader of {group} can't read its data: {why}"))
             }
             Failure::StockUnreachable => Self::new(
                 Code::Unavailable,
@@ -201,11 +206,11 @@ impl From<Refusal> for Problem {
             Refusal::NotOpen(Phase::Paused) => Self::new(Code::Paused, "the sale is paused"),
             Refusal::NotOpen(Phase::Ended) => Self::new(Code::Ended, "the sale is past its `ends_at`"),
             Refusal::NotOpen(Phase::Open) => unreachable!("an open sale is not refused as closed"),
-            Refusal::LimitReached { sku, orders } => {
+            Refusal::LimitReached { sku, room, orders } => {
                 let whose = sku.as_ref().map_or("the sale".into(), |sku| format!("{sku:?}"));
                 Self::new(
                     Code::LimitReached,
-                    format!("the order would take the buyer past the `per_buyer` limit of {whose}"),
+                    format!("the order would take the buyer past the `per_buyer` limit of {whose}: they may take {room} more"),
                 )
                 .with(|parts| (parts.sku, parts.orders) = (sku, Some(orders)))
             }

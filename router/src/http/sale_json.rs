@@ -9,6 +9,7 @@ use serde_json::value::RawValue;
 
 use super::json::{AtMost, Count, Time, Unsupported};
 use super::order_json::Money;
+use crate::views::Availability;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -101,10 +102,8 @@ impl<'de> Deserialize<'de> for LimitJson {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         match <&RawValue>::deserialize(deserializer)?.get() {
             "\"unlimited\"" => Ok(Self(Limit::Unlimited)),
-            raw => raw
-                .parse()
-                .map(Limit::Units)
-                .map(Self)
+            raw => serde_json::from_str(raw)
+                .map(|Count(units)| Self(Limit::Units(units)))
                 .map_err(|_| Error::custom("must be a whole number or \"unlimited\"")),
         }
     }
@@ -150,14 +149,14 @@ struct ItemJson<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     stock: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    available: Option<u64>,
+    available: Option<Option<u64>>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    in_stock: Option<bool>,
+    in_stock: Option<Option<bool>>,
 }
 
 impl<'a> SaleJson<'a> {
     /// `available` follows the items, and is empty for a sale that is only previewed.
-    pub fn of(sale: &'a Sale, phase: Phase, available: &[u64], is_public: bool) -> Self {
+    pub fn of(sale: &'a Sale, phase: Phase, available: &[Availability], is_public: bool) -> Self {
         let (terms, settings) = (&sale.terms, &sale.terms.settings);
         let shows_counts = terms.show_stock() || !is_public;
         let item = |(at, item): (usize, &'a Item)| ItemJson {
@@ -167,8 +166,8 @@ impl<'a> SaleJson<'a> {
             list_price: Money::of(settings.currency, item.details.list_price),
             per_buyer: LimitJson(terms.per_buyer_of(item)),
             stock: shows_counts.then_some(item.stock),
-            available: available.get(at).copied().filter(|_| shows_counts),
-            in_stock: available.get(at).map(|available| *available > 0),
+            available: available.get(at).map(|available| available.count).filter(|_| shows_counts),
+            in_stock: available.get(at).map(|available| available.in_stock),
         };
         Self {
             id: &sale.id,

@@ -23,6 +23,7 @@ use session::Session;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
+use tonic::Code;
 use tonic::transport::Channel;
 
 use crate::{Effort, Failure};
@@ -67,7 +68,8 @@ impl<R: Rules> Line<R> {
     pub(crate) fn is_down(&self) -> bool {
         match *self.leader.borrow() {
             Leader::Known(_) => false,
-            Leader::NeverSeen(since) | Leader::Lost(since) => since.elapsed() >= DOWN_AFTER,
+            Leader::NeverSeen(since) => since.elapsed() >= STARTING_FOR,
+            Leader::Lost(since) => since.elapsed() >= DOWN_AFTER,
         }
     }
 
@@ -76,7 +78,7 @@ impl<R: Rules> Line<R> {
         Ok(replies.pop().expect("every command has a reply"))
     }
 
-    /// Has these commands applied with nothing in between.
+    /// Has these commands applied with nothing in between. If the entry fills up, the last do nothing and get no reply.
     pub async fn call_together(
         &self,
         commands: Few<R::Command>,
@@ -104,7 +106,7 @@ impl<R: Rules> Line<R> {
             }
             None
         };
-        timeout_at(deadline, asking).await.ok().flatten().ok_or(Failure::Unreachable(self.group))
+        timeout_at(deadline, asking).await.ok().flatten().unwrap_or(Err(Failure::Unreachable(self.group)))
     }
 
     /// What each replica that answers has, leader or not.
@@ -112,20 +114,19 @@ impl<R: Rules> Line<R> {
         let inquiry = self.inquiry(question, true);
         let asking =
             (0..self.replicas.len()).map(|replica| timeout_at(deadline, self.ask_replica::<Q>(replica, &inquiry)));
-        join_all(asking).await.into_iter().flatten().flatten().collect()
+        join_all(asking).await.into_iter().filter_map(|answer| answer.ok()??.ok()).collect()
     }
 
     fn inquiry(&self, question: impl Question, allow_stale: bool) -> Inquiry {
         Inquiry { group: self.group.0.into(), query: encode(&question.into()).into(), allow_stale }
     }
 
-    async fn ask_replica<Q: Question>(&self, replica: usize, inquiry: &Inquiry) -> Option<Q::Answer> {
+    /// Gives `None` if it is worth asking again.
+    async fn ask_replica<Q: Question>(&self, replica: usize, inquiry: &Inquiry) -> Option<Result<Q::Answer, Failure>> {
         match self.replicas[replica].clone().ask(inquiry.clone()).await.map(|reply| reply.into_inner().outcome) {
-            Ok(Some(Outcome::Answer(answer))) => decode(&answer.body).ok(),
-            // A node that is reached and fails, say at a gap in its journal, needs an operator.
-            Err(status) if status.source().is_none() => {
-                tracing::error!("{} can't answer a query: {}", self.group, status.message());
-                None
+            Ok(Some(Outcome::Answer(answer))) => decode(&answer.body).ok().map(Ok),
+            Err(status) if status.code() == Code::DataLoss => {
+                Some(Err(Failure::Damaged(self.group, status.message().into())))
             }
             _ => None,
         }
@@ -165,7 +166,7 @@ impl<R: Rules> Line<R> {
                 return (replica, session);
             }
             self.queue.fail_overdue();
-            if !reported && self.is_down() && !self.is_starting() {
+            if !reported && self.is_down() {
                 tracing::warn!(
                     "can't reach {}. Are most of its nodes up? Last seen: {}",
                     self.group,

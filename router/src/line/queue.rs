@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::mem;
 
-use ledger::{Few, Rules};
+use ledger::{Few, LINES_PER_ENTRY, Rules};
 use parking_lot::Mutex;
 use tokio::sync::{Notify, oneshot};
 use tokio::time::Instant;
@@ -13,7 +13,7 @@ use crate::{Effort, Failure};
 const MAX_QUEUED: usize = 32_768;
 pub const FULL_BATCH: usize = 512;
 
-/// Commands that go in one entry, one after the other.
+/// Commands that go in one entry, one after the other. If it fills up among them, they get fewer replies.
 pub struct Job<R: Rules> {
     pub commands: Few<R::Command>,
     pub effort: Effort,
@@ -74,15 +74,15 @@ impl<R: Rules> Queue<R> {
         if waiting.jobs.len() < wanted {
             return None;
         }
-        let (mut batch, mut commands, now) =
-            (Vec::with_capacity(waiting.jobs.len().min(FULL_BATCH)), 0, Instant::now());
-        while commands < FULL_BATCH
+        let (mut batch, mut lines, now) = (Vec::with_capacity(waiting.jobs.len().min(FULL_BATCH)), 0, Instant::now());
+        while batch.len() < FULL_BATCH
+            && lines < LINES_PER_ENTRY
             && let Some(job) = waiting.jobs.pop_front()
         {
             if job.effort.deadline <= now {
                 job.finish(None);
             } else {
-                commands += job.commands.len();
+                lines += job.commands.iter().map(R::lines_of).sum::<usize>();
                 batch.push(job);
             }
         }

@@ -99,7 +99,7 @@ impl<R: Rules> Session<R> {
         let _ = self.outbox.send(submission);
     }
 
-    /// Gives the number of jobs in the batch, or `None` if the session is over.
+    /// Gives the number of jobs in the batch if it was answered whole, or `None` if the session is over.
     fn receive(&mut self, reply: Option<Reply>, queue: &Queue<R>) -> Option<usize> {
         let Answer { time, body } = match reply?.outcome? {
             Outcome::Answer(answer) => answer,
@@ -109,19 +109,18 @@ impl<R: Rules> Session<R> {
             }
             Outcome::Unknown(_) => return None,
         };
-        let replies: Option<Vec<R::Reply>> = decode(&body).ok()?;
+        let mut replies = decode::<Vec<R::Reply>>(&body).ok()?.into_iter();
         let (_, jobs) = self.in_flight.pop_front()?;
         (self.time, self.heard) = (time, Instant::now());
-        let Some(mut replies) = replies.map(Vec::into_iter) else {
-            // The batch was past its deadline, and did nothing.
-            queue.put_back(jobs);
-            return Some(0);
-        };
-        let answered = jobs.len();
-        for job in jobs {
+        let (count, mut jobs) = (jobs.len(), jobs.into_iter().peekable());
+        while let Some(job) = jobs.next_if(|job| replies.len() > 0 || job.commands.is_empty()) {
             let its = replies.by_ref().take(job.commands.len()).collect();
             job.finish(Some(its));
         }
+        // The entry was full, or past its deadline, so these did nothing.
+        let left = jobs.collect::<Vec<_>>();
+        let answered = if left.is_empty() { count } else { 0 };
+        queue.put_back(left);
         Some(answered)
     }
 }

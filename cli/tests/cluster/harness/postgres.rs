@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use tempfile::TempDir;
-use tokio_postgres::{NoTls, SimpleQueryMessage};
+use tokio_postgres::{Client, NoTls, SimpleQueryMessage};
 
 use super::{Output, Process, Signal, own_host, until};
 
@@ -88,14 +88,16 @@ impl Postgres {
         format!("--postgres {}", self.url())
     }
 
+    pub async fn connect(&self) -> Result<Client, tokio_postgres::Error> {
+        let config = format!("user=postgres port=17432 host={}", self.folder.path().display());
+        let (client, connection) = tokio_postgres::connect(&config, NoTls).await?;
+        tokio::spawn(connection);
+        Ok(client)
+    }
+
     /// The rows as `psql -At` prints them, or the error.
     pub async fn query(&self, sql: &str) -> String {
-        let messages = async {
-            let config = format!("user=postgres port=17432 host={}", self.folder.path().display());
-            let (client, connection) = tokio_postgres::connect(&config, NoTls).await?;
-            tokio::spawn(connection);
-            client.simple_query(sql).await
-        };
+        let messages = async { self.connect().await?.simple_query(sql).await };
         let line = |message: &SimpleQueryMessage| match message {
             SimpleQueryMessage::Row(row) => {
                 Some((0..row.len()).map(|at| row.get(at).unwrap_or("")).collect::<Vec<_>>().join("|"))
