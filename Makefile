@@ -1,6 +1,6 @@
 export PATH := $(HOME)/.cargo/bin:$(PATH)
 
-.PHONY: build dev test lint
+.PHONY: build dev test lint simulate
 
 build:
 	@scripts/setup
@@ -12,6 +12,10 @@ dev: build
 test:
 	@scripts/setup test
 	cargo test --workspace --locked
+
+simulate:
+	@scripts/setup
+	cargo run --release --locked --package stockade-chaos -- simulate
 
 lint:
 	@scripts/setup test

@@ -15,7 +15,7 @@ const BUDGET: Duration = Duration::from_secs(25);
 
 impl Router {
     /// Gives the number of events that Postgres lacks, too.
-    pub(crate) async fn audit(&self, id: &str) -> Result<(Audit, u64), Failure> {
+    pub async fn audit(&self, id: &str) -> Result<(Audit, u64), Failure> {
         let deadline = Instant::now() + BUDGET;
         let sale = self.find(|directory| directory.by_id(id), deadline).await?.sale.clone();
         let mut overdrawn_before = Vec::new();

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use futures_util::future::try_join_all;
 use ledger::refill::Waiter;
-use ledger::shard::{Claim, Command, Filter, OrderPage, Refusal, Reply, Step, Supply};
+use ledger::shard::{Command, Filter, OrderPage, Refusal, Reply, Step, Supply};
 use ledger::{GroupId, Order, OrderId, Purchase, SaleNo};
 use proto::query::ListOrders;
 use tokio::time::{Instant, timeout_at};
@@ -116,7 +116,7 @@ impl Router {
             Reply::Short(needs) => needs,
             reply => return Ok(reply),
         };
-        let claim = Claim { since: proto::now() - start.elapsed().as_millis() as i64, nonce: rand::random() };
+        let claim = self.claims.since(start);
         // Boxed, like every rare path here, to keep the future of a plain order small.
         Box::pin(async {
             let listing = self.find(|directory| directory.by_no(sale), effort.deadline).await?;

@@ -70,7 +70,7 @@ pub struct Changed {
 
 impl Router {
     /// Runs to its end even if the caller goes away, so that it leaves no units waiting for a sweep.
-    pub(crate) async fn change_sale(
+    pub async fn change_sale(
         self: &Arc<Self>,
         id: &str,
         change: Change,
@@ -167,7 +167,7 @@ impl Router {
 
     /// Has the shards send the catalog the units that these terms take off sale, and gives the receipts.
     async fn recall(&self, listing: &Listing, terms: &Terms, deadline: Instant) -> Result<Vec<Receipt>, Failure> {
-        let claim = Claim { since: proto::now(), nonce: rand::random() };
+        let claim = self.claims.since(Instant::now());
         let mut has_given = false;
         let failure = loop {
             match self.plan_recall(listing, terms, claim, deadline).await {

@@ -7,6 +7,7 @@ mod queue;
 mod session;
 
 use std::error::Error;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -16,17 +17,15 @@ use parking_lot::Mutex;
 use proto::codec::{decode, encode};
 use proto::query::Question;
 use proto::wire::Inquiry;
-use proto::wire::groups_client::GroupsClient;
 use proto::wire::reply::Outcome;
 use queue::Queue;
 use session::Session;
-use tokio::sync::watch;
+use tokio::sync::Notify;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 use tonic::Code;
-use tonic::transport::Channel;
 
-use crate::{Effort, Failure};
+use crate::{Effort, Failure, Node};
 
 /// A leader that is silent for this long is taken to be cut off.
 const PATIENCE: Duration = Duration::from_millis(1500);
@@ -36,13 +35,13 @@ const DOWN_AFTER: Duration = Duration::from_secs(2);
 /// Longer than a new cluster takes to form.
 const STARTING_FOR: Duration = Duration::from_secs(5);
 
-type Client = GroupsClient<Channel>;
-
 pub struct Line<R: Rules> {
     group: GroupId,
-    replicas: Vec<Client>,
+    replicas: Vec<Arc<dyn Node>>,
     queue: Queue<R>,
-    leader: watch::Sender<Leader>,
+    leader: Mutex<Leader>,
+    /// Not a `watch`, which wakes its readers in a random order, so that a simulation replays exactly.
+    leader_changed: Notify,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -54,19 +53,19 @@ enum Leader {
 }
 
 impl<R: Rules> Line<R> {
-    pub(crate) fn open(group: GroupId, replicas: Vec<Client>, tasks: &mut JoinSet<()>) -> Arc<Self> {
-        let leader = watch::Sender::new(Leader::NeverSeen(Instant::now()));
-        let line = Arc::new(Self { group, replicas, queue: Queue::new(), leader });
+    pub(crate) fn open(group: GroupId, replicas: Vec<Arc<dyn Node>>, tasks: &mut JoinSet<()>) -> Arc<Self> {
+        let leader = Mutex::new(Leader::NeverSeen(Instant::now()));
+        let line = Arc::new(Self { group, replicas, queue: Queue::new(), leader, leader_changed: Notify::new() });
         tasks.spawn(line.clone().run());
         line
     }
 
     pub(crate) fn is_starting(&self) -> bool {
-        matches!(*self.leader.borrow(), Leader::NeverSeen(since) if since.elapsed() < STARTING_FOR)
+        matches!(*self.leader.lock(), Leader::NeverSeen(since) if since.elapsed() < STARTING_FOR)
     }
 
     pub(crate) fn is_down(&self) -> bool {
-        match *self.leader.borrow() {
+        match *self.leader.lock() {
             Leader::Known(_) => false,
             Leader::NeverSeen(since) => since.elapsed() >= STARTING_FOR,
             Leader::Lost(since) => since.elapsed() >= DOWN_AFTER,
@@ -90,19 +89,20 @@ impl<R: Rules> Line<R> {
     /// A linearizable read.
     pub(crate) async fn ask<Q: Question>(&self, question: Q, deadline: Instant) -> Result<Q::Answer, Failure> {
         let inquiry = self.inquiry(question, false);
-        let mut leaders = self.leader.subscribe();
         let asking = async {
             while !self.is_down() {
-                let leader = *leaders.borrow_and_update();
+                let mut changed = pin!(self.leader_changed.notified());
+                let leader = *self.leader.lock();
                 if let Leader::Known(replica) = leader {
                     tokio::select! {
+                        biased;
                         answer = self.ask_replica::<Q>(replica, &inquiry) => if answer.is_some() { return answer },
-                        _ = leaders.changed() => continue,
+                        () = &mut changed => continue,
                     }
                     // An empty job makes an idle line check on its leader now.
                     let _ = self.call_together(Few::new(), &mut Effort::lasting(RETRY_PAUSE)).await;
                 }
-                let _ = timeout(RETRY_PAUSE, leaders.changed()).await;
+                let _ = timeout(RETRY_PAUSE, changed).await;
             }
             None
         };
@@ -123,7 +123,7 @@ impl<R: Rules> Line<R> {
 
     /// Gives `None` if it is worth asking again.
     async fn ask_replica<Q: Question>(&self, replica: usize, inquiry: &Inquiry) -> Option<Result<Q::Answer, Failure>> {
-        match self.replicas[replica].clone().ask(inquiry.clone()).await.map(|reply| reply.into_inner().outcome) {
+        match self.replicas[replica].ask(inquiry.clone()).await.map(|reply| reply.outcome) {
             Ok(Some(Outcome::Answer(answer))) => decode(&answer.body).ok().map(Ok),
             Err(status) if status.code() == Code::DataLoss => {
                 Some(Err(Failure::Damaged(self.group, status.message().into())))
@@ -132,23 +132,28 @@ impl<R: Rules> Line<R> {
         }
     }
 
+    fn set_leader(&self, leader: Leader) {
+        *self.leader.lock() = leader;
+        self.leader_changed.notify_waiters();
+    }
+
     async fn run(self: Arc<Self>) {
         let batch_sizes = metrics::histogram!("stockade_batch_commands");
         loop {
             let (replica, session) = self.find_leader().await;
-            self.leader.send_replace(Leader::Known(replica));
+            self.set_leader(Leader::Known(replica));
             session.serve(&self.queue, &batch_sizes).await;
-            self.leader.send_replace(Leader::Lost(Instant::now()));
+            self.set_leader(Leader::Lost(Instant::now()));
         }
     }
 
     /// Tries all replicas at once, so that one which hangs costs no time.
     async fn find_leader(&self) -> (usize, Session<R>) {
         let last_error = Mutex::new(String::from("no replica leads"));
-        let probes = self.replicas.iter().map(|client| {
+        let probes = self.replicas.iter().map(|node| {
             Box::pin(async {
                 loop {
-                    match timeout(PATIENCE, Session::open(self.group, client.clone())).await {
+                    match timeout(PATIENCE, Session::open(self.group, node.as_ref())).await {
                         Ok(Ok(Some(session))) => return session,
                         Ok(Err(status)) => *last_error.lock() = root_cause(&status),
                         Ok(Ok(None)) | Err(_) => {}

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
+use futures_util::TryStreamExt;
 use ledger::{Batch, GroupId, Millis, Rules};
 use metrics::Histogram;
 use proto::codec::{decode, encode};
@@ -10,11 +11,11 @@ use proto::wire::reply::Outcome;
 use proto::wire::{Answer, Reply, Submission};
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep_until};
-use tokio_stream::wrappers::UnboundedReceiverStream;
-use tonic::{Status, Streaming};
+use tonic::Status;
 
+use super::PATIENCE;
 use super::queue::{FULL_BATCH, Job, Queue};
-use super::{Client, PATIENCE};
+use crate::{Node, Replies};
 
 /// Only a full batch leaves while another is in flight: small batches cost more than they save.
 const BATCHES_IN_FLIGHT: usize = 4;
@@ -31,7 +32,7 @@ const LINGER: Duration = Duration::from_millis(2);
 pub struct Session<R: Rules> {
     group: GroupId,
     outbox: mpsc::UnboundedSender<Submission>,
-    replies: Streaming<Reply>,
+    replies: Replies,
     /// The group's time in its last reply, and when that came.
     time: Millis,
     heard: Instant,
@@ -46,11 +47,11 @@ fn submission<R: Rules>(group: GroupId, deadline: Millis, jobs: &[Job<R>]) -> Su
 
 impl<R: Rules> Session<R> {
     /// Begins with an empty batch, so that no request is risked on a replica that is dead or does not lead.
-    pub async fn open(group: GroupId, mut client: Client) -> Result<Option<Self>, Status> {
+    pub async fn open(group: GroupId, node: &dyn Node) -> Result<Option<Self>, Status> {
         let (outbox, submissions) = mpsc::unbounded_channel();
         let _ = outbox.send(submission::<R>(group, 0, &[]));
-        let mut replies = client.submit(UnboundedReceiverStream::new(submissions)).await?.into_inner();
-        let Some(Outcome::Answer(Answer { time, .. })) = replies.message().await?.and_then(|reply| reply.outcome)
+        let mut replies = node.submit(submissions).await?;
+        let Some(Outcome::Answer(Answer { time, .. })) = replies.try_next().await?.and_then(|reply| reply.outcome)
         else {
             return Ok(None);
         };
@@ -71,7 +72,7 @@ impl<R: Rules> Session<R> {
             let idle_until = self.heard + if wanted > 1 { LINGER } else { HEARTBEAT };
             tokio::select! {
                 biased;
-                reply = self.replies.message() => {
+                reply = self.replies.try_next() => {
                     let Some(answered) = self.receive(reply.ok().flatten(), queue) else { break };
                     let about = answered + queue.len();
                     wanted = if about < CROWD { 1 } else { about.min(FULL_BATCH) };

@@ -1,0 +1,187 @@
+//! What lies between a router and the ledgers, and how it fails.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::future::pending;
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use ledger::shard::Command;
+use ledger::{Batch, GroupId, Millis};
+use proto::cluster::NodeId;
+use proto::codec::{decode, encode};
+use proto::wire::reply::Outcome;
+use proto::wire::{Answer, Inquiry, NotLeader, Reply, Submission, Unknown};
+use rand::RngExt;
+use router::Replies;
+use tokio::sync::mpsc::UnboundedReceiver;
+use tokio::time::sleep;
+use tokio_stream::wrappers::UnboundedReceiverStream;
+use tonic::Status;
+
+use super::groups::NODES;
+use super::{Random, Shared};
+
+/// A message that is given up on may still arrive this much later, which is past any batch's deadline.
+const STRAY_MILLIS: u64 = 12_000;
+
+pub struct Weather {
+    /// The longest that a message usually takes one way.
+    latency_millis: u64,
+    /// The chance that something happens to a message.
+    pub loss: f64,
+    /// Where a group's leader is, if not on the first node.
+    leaders: BTreeMap<GroupId, Option<NodeId>>,
+    pub dead_routers: BTreeSet<usize>,
+}
+
+impl Weather {
+    pub fn new(random: &mut Random) -> Self {
+        let (leaders, dead_routers) = Default::default();
+        Self { latency_millis: [1, 3, 10, 40][random.random_range(0..4)], loss: 0.0, leaders, dead_routers }
+    }
+
+    pub fn leader(&self, group: GroupId) -> Option<NodeId> {
+        self.leaders.get(&group).copied().unwrap_or(Some(1))
+    }
+}
+
+/// Leaves a group with no leader for a while, and then gives it any.
+pub async fn hold_election(world: Shared, group: GroupId, lasting: Duration) {
+    world.lock().weather.leaders.insert(group, None);
+    sleep(lasting).await;
+    let mut world = world.lock();
+    let leader = world.random.random_range(1..=NODES);
+    world.weather.leaders.insert(group, Some(leader));
+}
+
+/// One router's way to one node.
+#[derive(Clone)]
+pub struct Link {
+    pub world: Shared,
+    pub router: usize,
+    pub node: NodeId,
+}
+
+#[derive(Clone, Copy)]
+enum Mishap {
+    /// The router hears of it at once.
+    Reset,
+    /// The router has to time out.
+    Silence,
+}
+
+impl Link {
+    /// Takes a message's time, and says what happened to it.
+    async fn travel(&self) -> Result<(), Mishap> {
+        let (millis, mishap) = {
+            let world = &mut *self.world.lock();
+            let mishap = world.random.random_bool(world.weather.loss).then(|| world.random.random_range(0..3));
+            let longest = if mishap == Some(0) { 1000 } else { world.weather.latency_millis };
+            (world.random.random_range(0..=longest), mishap)
+        };
+        sleep(Duration::from_millis(millis)).await;
+        match mishap {
+            _ if self.world.lock().weather.dead_routers.contains(&self.router) => Err(Mishap::Silence),
+            Some(1) => Err(Mishap::Reset),
+            Some(2) => Err(Mishap::Silence),
+            _ => Ok(()),
+        }
+    }
+
+    async fn fail(mishap: Mishap) -> Result<Reply, Status> {
+        match mishap {
+            Mishap::Reset => Err(Status::unavailable("the connection was reset")),
+            Mishap::Silence => pending().await,
+        }
+    }
+
+    async fn reply(&self, outcome: Outcome) -> Result<Reply, Status> {
+        match self.travel().await {
+            Ok(()) => Ok(Reply { outcome: Some(outcome) }),
+            Err(mishap) => Self::fail(mishap).await,
+        }
+    }
+
+    /// Has the batch reach its group at some later time, with nobody to hear the answer.
+    fn stray(&self, group: GroupId, batch: Vec<u8>) {
+        let world = self.world.clone();
+        let millis = {
+            let random = &mut world.lock().random;
+            let longest = [20, 500, STRAY_MILLIS][random.random_range(0..3)];
+            random.random_range(0..longest)
+        };
+        tokio::spawn(async move {
+            sleep(Duration::from_millis(millis)).await;
+            world.lock().submit(group, &batch);
+        });
+    }
+
+    /// Anyone may repeat a transfer's commands or a sale's record, at any time. Orders are doubled by the routers' retries.
+    fn double_transfers(&self, group: GroupId, batch: &[u8]) {
+        let mut commands = decode::<Batch<Command>>(batch).expect("a router sent it").commands;
+        commands
+            .retain(|command| matches!(command, Command::Receive { .. } | Command::Adopt(_) | Command::Give { .. }));
+        if !commands.is_empty() {
+            self.stray(group, encode(&Batch { deadline: Millis::MAX, commands }));
+        }
+    }
+
+    async fn carry(self, Submission { group, batch }: Submission) -> Result<Reply, Status> {
+        let group = GroupId(group as u16);
+        if let Err(mishap) = self.travel().await {
+            if self.world.lock().random.random() {
+                self.stray(group, batch.into());
+            }
+            return Self::fail(mishap).await;
+        }
+        let (leads, is_unlucky) = {
+            let world = &mut *self.world.lock();
+            (world.weather.leader(group) == Some(self.node), world.random.random_bool(world.weather.loss))
+        };
+        let outcome = match (leads, is_unlucky) {
+            (false, false) => Outcome::NotLeader(NotLeader {}),
+            // A deposed leader put it in its log, from where it may yet commit.
+            (false, true) => {
+                self.stray(group, batch.into());
+                Outcome::Unknown(Unknown {})
+            }
+            (true, _) => {
+                if is_unlucky && group != GroupId::CATALOG {
+                    self.double_transfers(group, &batch);
+                }
+                let mut world = self.world.lock();
+                Outcome::Answer(Answer { time: world.stamp(), body: world.submit(group, &batch).into() })
+            }
+        };
+        self.reply(outcome).await
+    }
+}
+
+#[tonic::async_trait]
+impl router::Node for Link {
+    async fn submit(&self, submissions: UnboundedReceiver<Submission>) -> Result<Replies, Status> {
+        let link = self.clone();
+        // Spawned, because a message that is on its way does not stop when its sender hangs up.
+        let carried = UnboundedReceiverStream::new(submissions)
+            .map(move |submission| tokio::spawn(link.clone().carry(submission)));
+        Ok(carried.buffered(16).map(|reply| reply.expect("a ledger never panics")).boxed())
+    }
+
+    async fn ask(&self, Inquiry { group, query, allow_stale }: Inquiry) -> Result<Reply, Status> {
+        if let Err(mishap) = self.travel().await {
+            // Keep-alive ends a connection that has gone silent.
+            sleep(Duration::from_secs(if matches!(mishap, Mishap::Silence) { 4 } else { 0 })).await;
+            return Self::fail(Mishap::Reset).await;
+        }
+        let outcome = {
+            let (world, group) = (self.world.lock(), GroupId(group as u16));
+            match allow_stale || world.weather.leader(group) == Some(self.node) {
+                true => Outcome::Answer(Answer { time: world.stamp(), body: world.answer(group, &query).into() }),
+                false => Outcome::NotLeader(NotLeader {}),
+            }
+        };
+        tokio::time::timeout(Duration::from_secs(4), self.reply(outcome))
+            .await
+            .unwrap_or(Err(Status::unavailable("no keep-alive")))
+    }
+}
