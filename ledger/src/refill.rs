@@ -112,12 +112,13 @@ pub enum Recall {
 }
 
 /// Fails with the first item of which too few units are free.
-pub fn recall(view: &View, lowering: &[Units], claim: Claim) -> Result<Recall, Free> {
+pub fn recall(view: &View, lowering: &[Units]) -> Result<Recall, Free> {
     let too_few = |units: &Units| view.free(units.item).filter(|free| free.count < units.count);
     if let Some(free) = lowering.iter().find_map(too_few) {
         return Err(free);
     }
-    let transfers = transfers(view, GroupId::CATALOG, claim, lowering.iter().copied());
+    // No order can take back what was sent to the catalog. If this yielded to an earmark, each would wait for the other.
+    let transfers = transfers(view, GroupId::CATALOG, Claim::FIRST, lowering.iter().copied());
     if lowering.iter().all(|units| view.coming(units.item, GroupId::CATALOG) >= units.count) {
         Ok(Recall::Ready(transfers.receipts))
     } else {

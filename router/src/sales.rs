@@ -7,7 +7,7 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use ledger::catalog::{Command, Reply};
 use ledger::refill::{Recall, recall};
-use ledger::shard::{self, Claim, Refusal};
+use ledger::shard::{self, Refusal};
 use ledger::terms::{Draft, Edit, Terms};
 use ledger::{GroupId, Receipt, Sale, SaleNo};
 use tokio::time::{Instant, sleep, timeout_at};
@@ -95,7 +95,7 @@ impl Router {
             let (no, id, created_at) = (SaleNo(0), id.into(), proto::now());
             return Ok(Sale { no, id, epoch: 0, ring, created_at, version: 1, revision: 0, paused, terms, slots });
         };
-        self.plan_recall(&listing, &terms, Claim::LAST, deadline).await?;
+        self.plan_recall(&listing, &terms, deadline).await?;
         let version = listing.sale.version + u64::from(terms != listing.sale.terms);
         Ok(Sale { version, terms, slots: Vec::new(), ..Sale::clone(&listing.sale) })
     }
@@ -147,19 +147,13 @@ impl Router {
         }
     }
 
-    async fn plan_recall(
-        &self,
-        listing: &Listing,
-        terms: &Terms,
-        claim: Claim,
-        deadline: Instant,
-    ) -> Result<Recall, Failure> {
+    async fn plan_recall(&self, listing: &Listing, terms: &Terms, deadline: Instant) -> Result<Recall, Failure> {
         let lowering = listing.sale.lowering(terms);
         if lowering.is_empty() {
             return Ok(Recall::Ready(Vec::new()));
         }
         let view = self.view(listing, lowering.iter().map(|units| units.item).collect(), deadline).await;
-        recall(&view, &lowering, claim).map_err(|free| Failure::StockInUse {
+        recall(&view, &lowering).map_err(|free| Failure::StockInUse {
             sku: listing.sale.slots[free.item.index()].sku.clone(),
             in_use: listing.sale.stock(free.item).saturating_sub(free.count),
         })
@@ -167,10 +161,9 @@ impl Router {
 
     /// Has the shards send the catalog the units that these terms take off sale, and gives the receipts.
     async fn recall(&self, listing: &Listing, terms: &Terms, deadline: Instant) -> Result<Vec<Receipt>, Failure> {
-        let claim = self.claims.since(Instant::now());
         let mut has_given = false;
         let failure = loop {
-            match self.plan_recall(listing, terms, claim, deadline).await {
+            match self.plan_recall(listing, terms, deadline).await {
                 Ok(Recall::Ready(receipts)) => return Ok(receipts),
                 Ok(Recall::Gather(_)) if Instant::now() >= deadline => break Failure::StockUnreachable,
                 Ok(Recall::Gather(gives)) => {

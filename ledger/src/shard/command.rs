@@ -73,6 +73,8 @@ pub struct Claim {
 }
 
 impl Claim {
+    /// For whatever no earmark stops.
+    pub const FIRST: Self = Self { since: Millis::MIN, nonce: 0 };
     /// For whatever yields to every earmark.
     pub const LAST: Self = Self { since: Millis::MAX, nonce: u64::MAX };
 }

@@ -25,7 +25,7 @@ fn commands_records_and_checkpoints_keep_their_encoding() {
     let first = first.with_metadata(&metadata).unwrap();
     let late = placed(world.place(first.clone())).id;
     world.wait(HOLD);
-    let second = placed(world.buy("u2", &[("A", 1)])).id;
+    let second = placed(world.place(purchase("u2", "3", &[("A", 1)], false))).id;
     for order in [late, second] {
         world.step(order, Step::Confirm { reference: Some("pay".into()) });
     }

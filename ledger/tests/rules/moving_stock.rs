@@ -91,6 +91,16 @@ fn the_earmark_of_a_dead_router_lapses() {
 }
 
 #[test]
+fn lowering_the_stock_does_not_wait_for_an_order_that_waits_for_it() {
+    let mut world = World::new(2, terms(&[("A", 2, 2)]));
+    let mut large = waiter(&mut world, "u1", 2);
+    give(&mut world, TWO, GroupId::CATALOG, 1);
+    let batch = world.begin_round(ONE, &mut large);
+    assert!(matches!(world.send_all(ONE, batch)[1], Reply::Short(_)));
+    assert!(world.change(|terms| terms.items[0].stock = 0));
+}
+
+#[test]
 fn a_sweep_sees_only_what_has_been_in_transit_since_the_last() {
     for to in [TWO, GroupId::CATALOG] {
         let mut world = World::new(2, terms(&[("A", 10, 1)]));

@@ -182,9 +182,9 @@ impl World {
 
     /// Says whether the catalog took the terms. The shards are not told.
     pub fn amend(&mut self, terms: Terms, paused: bool) -> bool {
-        let (lowering, claim) = (self.sale.lowering(&terms), self.claim());
+        let lowering = self.sale.lowering(&terms);
         for _ in 0..3 {
-            match refill::recall(&self.view(), &lowering, claim) {
+            match refill::recall(&self.view(), &lowering) {
                 Ok(Recall::Ready(receipts)) => {
                     let Sale { no: sale, version, .. } = *self.sale;
                     return self.tell_catalog(catalog::Command::Update { sale, version, terms, paused, receipts });
