@@ -13,7 +13,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use futures_util::future::try_join_all;
 use ledger::GroupId;
 use proto::cluster::Cluster;
@@ -85,6 +85,9 @@ impl Node {
     /// Serves until `stop`, or until something fails that the node can't go on without, such as its disk.
     pub async fn run(mut self, stop: impl Future<Output = ()>) -> Result<()> {
         let outcome = tokio::select! {
+            // The groups fail with the disk, and say less about why.
+            biased;
+            failure = self.disk.failure() => Err(anyhow!("can't go on with its data folder: {failure}")),
             () = stop => Ok(()),
             Some(ended) = self.tasks.join_next() => ended.unwrap_or_else(|panic| Err(panic.into())),
         };

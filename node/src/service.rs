@@ -62,10 +62,10 @@ impl peers_server::Peers for Service {
 
     async fn link(&self, request: Request<Streaming<Frame>>) -> Result<Response<Self::LinkStream>, Status> {
         let mut frames = request.into_inner();
-        let node = self.peers.greet(frames.message().await?)?;
+        let hello = self.peers.greet(frames.message().await?).await?;
         let (peers, groups) = (self.peers.clone(), self.groups.clone());
         let calls = frames.scan((), |(), frame| ready(frame.ok())).flat_map(move |frame| {
-            peers.clocks.heard(node, frame.clock);
+            peers.heard(&hello, &frame);
             stream::iter(frame.messages)
         });
         let answers = calls.map(move |call| {

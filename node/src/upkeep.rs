@@ -51,7 +51,9 @@ async fn form(group: &Group) -> Result<()> {
 async fn chores(group: Arc<Group>) -> Result<()> {
     form(&group).await?;
     let (raft, home) = (&group.raft, group.replicas[0]);
-    let is_leader = metrics::gauge!("stockade_raft_is_leader", "node" => group.peers.me.to_string(), "group" => group.id.0.to_string());
+    let labels = [("node", group.peers.me.to_string()), ("group", group.id.0.to_string())];
+    let is_leader = metrics::gauge!("stockade_raft_is_leader", &labels);
+    let term = metrics::gauge!("stockade_raft_term", &labels);
     let (mut led, mut steady_rounds) = (false, 0);
     loop {
         sleep(CHORE_INTERVAL).await;
@@ -59,6 +61,7 @@ async fn chores(group: Arc<Group>) -> Result<()> {
         if let Err(error) = state.running_state {
             bail!("{} has stopped: {error}", group.id);
         }
+        term.set(state.current_term as f64);
         let leads = state.state.is_leader();
         if leads != std::mem::replace(&mut led, leads) {
             tracing::info!("{} {}", if leads { "leading" } else { "no longer leading" }, group.id);

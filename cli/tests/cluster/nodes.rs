@@ -1,4 +1,6 @@
 use std::fs;
+use std::process::Command;
+use std::time::Duration;
 
 use proto::codec::{FORMAT, encode};
 use proto::query::{Query, ReadDigest};
@@ -63,8 +65,31 @@ async fn a_node_that_has_lost_its_data_stays_out() {
         cluster.processes[peer].logs("linked to node a").await;
     }
     cluster.kill(&["a"]);
-    run_node(&cluster, "a", "empty").fails_saying("has seen this node with another data folder");
+    run_node(&cluster, "a", "empty").fails_saying("it was seen before with another data folder");
     assert!(api.buy_until_known("u").await.is_order());
+}
+
+#[tokio::test]
+async fn a_node_on_an_older_copy_of_its_data_stays_out_even_after_the_others_restart() {
+    let (mut cluster, api) = Cluster::start().await;
+    api.open_sale(1000).await;
+    cluster.kill(&["a"]);
+    Output::of(Command::new("cp").arg("-a").args(["data-a", "backup"].map(|name| cluster.path(name)))).succeeds();
+    // With b away, every order rests on what a syncs from now on, and only c knows.
+    cluster.kill(&["b"]);
+    cluster.start_node("a");
+    for n in 0..30 {
+        assert!(api.buy_until_known(&format!("u-{n}")).await.is_order());
+        tokio::time::sleep(Duration::from_millis(20)).await;
+    }
+    cluster.kill(&["a", "c"]);
+    cluster.start_node("c");
+    for _ in 0..2 {
+        run_node(&cluster, "a", "backup").fails_saying("it was seen before with newer data");
+    }
+    cluster.start_nodes();
+    cluster.processes["a"].logs("linked to node c").await;
+    assert_eq!(api.counts().await, [970, 30, 0]);
 }
 
 #[tokio::test]

@@ -40,6 +40,7 @@ pub async fn answer(group: &Group, call: &[u8]) -> Result<Vec<u8>> {
         Call::Vote(request) => encode(&raft.vote(request).await?),
         Call::TransferLeader(request) => encode(&raft.handle_transfer_leader(request).await?),
         Call::JournalPosition => {
+            tracing::info!("{} is too far behind for the log, and is getting a snapshot", group.id);
             // Synced, so that a crash in mid-snapshot leaves no gap before the staged records.
             let position = group.memory.moment().position;
             journal.sync().await?;

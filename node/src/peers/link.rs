@@ -23,6 +23,7 @@ use tonic::{Code, Status, Streaming};
 
 use super::Peers;
 use super::calls::Call;
+use crate::store::KEEP_IT_OUT;
 
 const RECONNECT_PAUSE: Duration = Duration::from_millis(100);
 
@@ -74,11 +75,9 @@ impl Link {
             let (outbox, messages) = mpsc::unbounded_channel();
             let failure = match self.client.clone().link(peers.frames(UnboundedReceiverStream::new(messages))).await {
                 Ok(answers) => self.serve(&peers, outbox, answers.into_inner()).await.err(),
-                Err(status) if status.code() == Code::DataLoss => bail!(
-                    "node {} has seen this node with another data folder. Without that data it could undo orders, \
-                     so it stays out of the cluster. Start it with its own --data",
-                    self.name
-                ),
+                Err(status) if status.code() == Code::DataLoss => {
+                    bail!("node {} refuses this node: {}. {KEEP_IT_OUT}", self.name, status.message())
+                }
                 Err(status) => Some(status),
             };
             let was_up = self.session.lock().take().is_some();
@@ -97,11 +96,11 @@ impl Link {
         outbox: mpsc::UnboundedSender<Message>,
         mut answers: Streaming<Frame>,
     ) -> Result<(), Status> {
-        let node = peers.greet(answers.message().await?)?;
+        let hello = peers.greet(answers.message().await?).await?;
         *self.session.lock() = Some(Session { outbox, waiting: HashMap::new(), last_id: 0 });
         tracing::info!("linked to node {}", self.name);
         while let Some(frame) = answers.message().await? {
-            peers.clocks.heard(node, frame.clock);
+            peers.heard(&hello, &frame);
             let mut session = self.session.lock();
             for Message { id, body, .. } in frame.messages {
                 if let Some(done) = session.as_mut().and_then(|session| session.waiting.remove(&id)) {

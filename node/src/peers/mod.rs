@@ -18,23 +18,26 @@ use tokio::task::{JoinSet, block_in_place};
 use tonic::Status;
 
 use crate::clocks::Clocks;
-use crate::store::{Disk, recognise};
+use crate::store::{Disk, Witness};
 
 const MESSAGES_PER_FRAME: usize = 64;
 
 pub struct Peers {
     pub me: NodeId,
     pub clocks: Clocks,
-    folder: u64,
+    hello: Hello,
     disk: Arc<Disk>,
+    witness: Witness,
     links: BTreeMap<NodeId, Arc<Link>>,
 }
 
 impl Peers {
     pub fn new(cluster: &Cluster, me: &Node, folder: u64, disk: Arc<Disk>) -> Result<Self> {
         let others = cluster.nodes.iter().filter(|node| node.id != me.id);
+        let witness = block_in_place(|| Witness::open(disk.clone(), others.clone().map(|node| node.id)))?;
         let links = others.map(|node| Ok((node.id, Arc::new(Link::new(cluster, me, node)?)))).collect::<Result<_>>()?;
-        Ok(Self { me: me.id, clocks: Clocks::new(me.id), folder, disk, links })
+        let hello = Hello { node: me.id, folder, start: rand::random(), synced_at_start: disk.synced() };
+        Ok(Self { me: me.id, clocks: Clocks::new(me.id), hello, disk, witness, links })
     }
 
     pub fn keep_links(self: &Arc<Self>, tasks: &mut JoinSet<Result<()>>) {
@@ -45,21 +48,26 @@ impl Peers {
 
     /// This node's half of a link: its hello, and then the messages, as many to a frame as are ready.
     pub fn frames<S: Stream<Item = Message>>(&self, messages: S) -> impl Stream<Item = Frame> + use<S> {
-        let hello = Some(Hello { node: self.me, folder: self.folder });
-        let first = Frame { clock: proto::now(), hello, messages: Vec::new() };
-        let frame = |messages| Frame { clock: proto::now(), hello: None, messages };
+        let disk = self.disk.clone();
+        let frame = move |messages| Frame { clock: proto::now(), hello: None, messages, synced: disk.synced() };
+        let first = Frame { hello: Some(self.hello), ..frame(Vec::new()) };
         stream::iter([first]).chain(messages.ready_chunks(MESSAGES_PER_FRAME).map(frame))
     }
 
-    /// Checks the first frame of the other half, and gives the node that sent it.
-    pub fn greet(&self, first: Option<Frame>) -> Result<NodeId, Status> {
-        let Some(Frame { hello: Some(Hello { node, folder }), clock, .. }) = first else {
+    /// Checks the first frame of the other half, and gives its hello.
+    pub async fn greet(&self, first: Option<Frame>) -> Result<Hello, Status> {
+        let Some(frame @ Frame { hello: Some(hello), .. }) = &first else {
             return Err(Status::invalid_argument("a link begins with a hello"));
         };
-        if !block_in_place(|| recognise(&self.disk, node, folder))? {
-            return Err(Status::data_loss("the node has come back without its data"));
+        if let Some(missed) = self.witness.misses(hello).await? {
+            return Err(Status::data_loss(format!("it was seen before with {missed}")));
         }
-        self.clocks.heard(node, clock);
-        Ok(node)
+        self.heard(hello, frame);
+        Ok(*hello)
+    }
+
+    pub fn heard(&self, from: &Hello, frame: &Frame) {
+        self.clocks.heard(from.node, frame.clock);
+        self.witness.heard(from, frame.synced);
     }
 }

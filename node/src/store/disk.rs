@@ -3,28 +3,27 @@
 //! All groups add to the same pending write batch. The thread takes whatever has gathered, writes it, and syncs the
 //! WAL once for all of it. Writes reach the disk in the order that they were queued, so a crash loses only a tail.
 
-use std::collections::BTreeSet;
 use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
-use std::{fs, io, mem, thread};
+use std::{io, mem, thread};
 
-use anyhow::{Result, anyhow, ensure};
+use metrics::Histogram;
 use parking_lot::{Condvar, Mutex};
 use proto::codec::{decode, encode};
-use rocksdb::{
-    ColumnFamily, ColumnFamilyDescriptor, DB, DBCompressionType, DBRecoveryMode, Options, ReadOptions, WriteBatch,
-};
+use rocksdb::{DB, ReadOptions, WriteBatch};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use tokio::sync::oneshot;
+use tokio::sync::{SetOnce, oneshot};
 
-use super::keys::{Key, Table};
+use super::database::{explained, family};
+use super::keys::Key;
+use super::seal::{self, Seal};
 
 /// How long a write that nobody waits for may stay queued.
 const LINGER: Duration = Duration::from_millis(100);
-const MAX_WAL_BYTES: u64 = 256 << 20;
 
 type Done = Box<dyn FnOnce(io::Result<()>) + Send>;
 
@@ -37,6 +36,9 @@ struct Shared {
     db: DB,
     pending: Mutex<Pending>,
     wake: Condvar,
+    synced: AtomicU64,
+    /// After one, nothing more is written or confirmed: the kernel may have dropped the pages that failed.
+    failure: SetOnce<String>,
 }
 
 #[derive(Default)]
@@ -50,10 +52,6 @@ struct Pending {
 pub struct Writes<'a> {
     db: &'a DB,
     batch: &'a mut WriteBatch,
-}
-
-fn family(db: &DB, table: Table) -> &ColumnFamily {
-    db.cf_handle(table.name()).expect("every table is opened with the database")
 }
 
 impl Writes<'_> {
@@ -75,46 +73,32 @@ impl Writes<'_> {
 }
 
 impl Disk {
-    pub fn open(folder: &Path) -> Result<Arc<Self>> {
-        fs::create_dir_all(folder)?;
-        let is_new = fs::read_dir(folder)?.flatten().all(|file| file.file_name() == "lost+found");
-        // RocksDB writes its lock and log files before anything else, so a first start that was cut short has one.
-        let is_ours = ["CURRENT", "LOCK", "LOG"].iter().any(|file| folder.join(file).exists());
-        ensure!(is_new || is_ours, "it holds other files. Give --data an empty folder, or this node's own");
-        let mut options = Options::default();
-        options.create_if_missing(true);
-        options.create_missing_column_families(true);
-        options.set_manual_wal_flush(true);
-        options.set_max_total_wal_size(MAX_WAL_BYTES);
-        // The default opens a damaged WAL and silently drops everything after the damage.
-        options.set_wal_recovery_mode(DBRecoveryMode::TolerateCorruptedTailRecords);
-        options.set_keep_log_file_num(5);
-        // Without it, a flush's pages pile up in the kernel, and the next WAL sync waits for them.
-        options.set_bytes_per_sync(1 << 20);
-        // RocksDB opens all of a folder's tables or none, and a newer format's must open far enough to be told so.
-        let mut names: BTreeSet<String> = Table::ALL.iter().map(|table| table.name().into()).collect();
-        names.extend(DB::list_cf(&options, folder).unwrap_or_default());
-        let tables = names.into_iter().map(|name| {
-            let mut options = Options::default();
-            // The log is purged before compressing it could pay.
-            options.set_compression_type(if name == Table::Log.name() {
-                DBCompressionType::None
-            } else {
-                DBCompressionType::Lz4
-            });
-            options.set_write_buffer_size(32 << 20);
-            ColumnFamilyDescriptor::new(name, options)
-        });
-        let db = DB::open_cf_descriptors(&options, folder, tables).map_err(|error| match error.as_ref() {
-            message if message.contains("lock") && message.contains("LOCK") => anyhow!("another process is using it"),
-            _ => error.into(),
-        })?;
-        let shared = Arc::new(Shared { db, pending: Mutex::default(), wake: Condvar::new() });
+    /// Blocks.
+    pub fn open(folder: &Path) -> io::Result<Arc<Self>> {
+        let (db, seal) = seal::open(folder)?;
+        // RocksDB syncs whatever it recovers.
+        let (synced, failure) = (db.latest_sequence_number().into(), SetOnce::new());
+        let shared = Arc::new(Shared { db, pending: Mutex::default(), wake: Condvar::new(), synced, failure });
         let writer = thread::Builder::new().name("disk".into()).spawn({
             let shared = shared.clone();
-            move || shared.write_until_closed()
+            move || shared.write_until_closed(seal)
         })?;
         Ok(Arc::new(Self { shared, writer: Some(writer) }))
+    }
+
+    /// The number of the last write that is on disk. For one folder it never falls.
+    pub fn synced(&self) -> u64 {
+        self.shared.synced.load(Relaxed)
+    }
+
+    /// Stops all writing, and with it the node, so that a sound replica takes over.
+    pub fn fail(&self, error: io::Error) -> io::Error {
+        self.shared.fail(error)
+    }
+
+    /// Waits until a read or a write fails, and says why.
+    pub async fn failure(&self) -> &str {
+        self.shared.failure.wait().await
     }
 
     /// Queues writes that a crash may lose. They are not readable before the next sync.
@@ -143,7 +127,7 @@ impl Disk {
     /// Blocks.
     pub fn get<T: DeserializeOwned>(&self, key: Key) -> io::Result<Option<T>> {
         let db = &self.shared.db;
-        let value = db.get_pinned_cf(family(db, key.table), key.bytes).map_err(io::Error::other)?;
+        let value = db.get_pinned_cf(family(db, key.table), key.bytes).map_err(|error| self.fail(explained(error)))?;
         value.map(|value| decode(&value)).transpose()
     }
 
@@ -161,15 +145,18 @@ impl Disk {
             }
             rows.next();
         }
-        rows.status().map_err(io::Error::other)
+        rows.status().map_err(|error| self.fail(explained(error)))
     }
 }
 
 impl Shared {
-    fn write_until_closed(&self) {
+    fn fail(&self, error: io::Error) -> io::Error {
+        let _ = self.failure.set(error.to_string());
+        error
+    }
+
+    fn write_until_closed(&self, mut seal: Seal) {
         let sync_seconds = metrics::histogram!("stockade_wal_sync_seconds");
-        // After one failure nothing more is written or confirmed: the kernel may have dropped the pages that failed.
-        let mut outcome = Ok(());
         loop {
             let mut pending = self.pending.lock();
             if pending.waiting.is_empty() && !pending.closing {
@@ -177,21 +164,34 @@ impl Shared {
             }
             let Pending { batch, waiting, closing } = mem::take(&mut *pending);
             drop(pending);
-            if !batch.is_empty() {
-                outcome = outcome.and_then(|()| self.db.write(batch));
-            }
-            if !waiting.is_empty() {
-                let start = Instant::now();
-                outcome = outcome.and_then(|()| self.db.flush_wal(true));
-                sync_seconds.record(start.elapsed());
+            if !self.failure.initialized() {
+                let _ = self.write(batch, !waiting.is_empty(), &mut seal, &sync_seconds).map_err(|why| self.fail(why));
             }
             for done in waiting {
-                done(outcome.clone().map_err(io::Error::other));
+                done(self.failure.get().map_or(Ok(()), |failure| Err(io::Error::other(failure.clone()))));
             }
             if closing {
                 return;
             }
         }
+    }
+
+    fn write(&self, mut batch: WriteBatch, syncs: bool, seal: &mut Seal, sync_seconds: &Histogram) -> io::Result<()> {
+        if !batch.is_empty() {
+            seal.pass_baton(&self.db, &mut batch);
+            self.db.write(batch).map_err(explained)?;
+        }
+        let (last, start) = (self.db.latest_sequence_number(), Instant::now());
+        if last == self.synced.load(Relaxed) {
+            return Ok(());
+        }
+        self.db.flush_wal(syncs).map_err(explained)?;
+        if syncs {
+            sync_seconds.record(start.elapsed());
+            seal.mark(last)?;
+            self.synced.store(last, Relaxed);
+        }
+        Ok(())
     }
 }
 

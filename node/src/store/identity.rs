@@ -1,7 +1,5 @@
 //! Whose data a folder holds. A node that ran on the wrong data, or without its own, could undo what it has promised.
 
-use std::io;
-
 use anyhow::{Result, ensure};
 use proto::cluster::{Cluster, Node, NodeId};
 use serde::{Deserialize, Serialize};
@@ -16,7 +14,7 @@ pub struct Identity {
     node: NodeId,
     /// The shard count and the node ids, from which the groups' places follow.
     layout: (u16, Vec<NodeId>),
-    /// Random. Peers remember it: see [`recognise`].
+    /// Random. Peers remember it: see [`super::Witness`].
     pub folder: u64,
 }
 
@@ -56,15 +54,4 @@ impl Identity {
         );
         Ok(found)
     }
-}
-
-/// Whether a peer still has the data folder that it was first seen with. Blocks.
-///
-/// One that has lost it has forgotten its votes and the entries that it confirmed, and must not count in a majority.
-pub fn recognise(disk: &Disk, peer: NodeId, folder: u64) -> io::Result<bool> {
-    if let Some(known) = disk.get::<u64>(Key::peer_folder(peer))? {
-        return Ok(known == folder);
-    }
-    disk.queue(|writes| writes.put(Key::peer_folder(peer), &folder));
-    disk.sync_blocking().map(|()| true)
 }

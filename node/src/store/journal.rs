@@ -11,6 +11,7 @@ use bytes::Bytes;
 use ledger::GroupId;
 
 use super::Disk;
+use super::database::damaged;
 use super::keys::{Key, last_number};
 
 const CHUNK_BYTES: usize = 1 << 20;
@@ -50,7 +51,7 @@ impl Journal {
             Ok(wants_more)
         })?;
         if wants_more && next <= last {
-            return Err(io::Error::other(format!("the journal of {} lacks record {next}", self.group)));
+            return Err(self.disk.fail(damaged(format!("the journal of {} lacks record {next}", self.group))));
         }
         Ok(())
     }

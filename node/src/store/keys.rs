@@ -5,7 +5,7 @@ use proto::cluster::NodeId;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Table {
-    /// The node's identity, and each group's [`Fact`]s.
+    /// The node's identity, what it has seen of its peers, and each group's [`Fact`]s.
     Facts,
     Log,
     Journal,
@@ -59,8 +59,17 @@ impl Key {
         Self { table: Table::Facts, bytes: b"identity".into() }
     }
 
-    pub fn peer_folder(node: NodeId) -> Self {
+    pub fn peer(node: NodeId) -> Self {
         Self { table: Table::Facts, bytes: b"peer".into() }.then(node.to_be_bytes())
+    }
+
+    /// Begins the keys of a table's batons. No group's number is spelled so.
+    pub fn batons(table: Table) -> Self {
+        Self { table, bytes: b"baton".into() }
+    }
+
+    pub fn baton(table: Table, number: u64) -> Self {
+        Self::batons(table).then(number.to_be_bytes())
     }
 
     pub fn fact(group: GroupId, fact: Fact) -> Self {

@@ -11,6 +11,7 @@ use proto::codec::{decode, encode};
 use tokio::task::block_in_place;
 
 use super::checkpoint::read_book;
+use super::database::damaged;
 use super::keys::{Fact, Key};
 use super::machine::Applied;
 use super::{Journal, Stored};
@@ -162,7 +163,7 @@ impl<R: Stored> Memory for Replica<R> {
         })?;
         let mut ledger = self.lock();
         if ledger.moment.position != to.position {
-            return Err(io::Error::other(format!("the checkpoint of {} is ahead of its log", self.journal.group)));
+            return Err(damaged(format!("the checkpoint of {} is ahead of its log", self.journal.group)));
         }
         ledger.moment = to;
         Ok(())

@@ -250,10 +250,8 @@ async fn a_gap_in_the_journal_is_an_error() {
     store.disk.queue(|writes| writes.delete(Key::journal(SHARD, 3)));
     store.disk.sync().await.unwrap();
     for positions in [1..=4, 3..=3] {
-        assert_eq!(
-            store.replica.journal.chunk(positions).unwrap_err().to_string(),
-            "the journal of shard 1 lacks record 3"
-        );
+        let error = store.replica.journal.chunk(positions).unwrap_err();
+        assert!(error.to_string().contains("the journal of shard 1 lacks record 3"), "{error}");
     }
 }
 

@@ -1,0 +1,183 @@
+//! Proof that a data folder still has all that was synced to it.
+//!
+//! RocksDB's checksums show bytes that have changed, but not bytes that are gone: it takes a WAL or a manifest that is
+//! cut short for one that a crash interrupted. So two more things are written along with the data.
+//!
+//! - The **mark** is a file with the sequence number of the last synced write. A database that ends before it has lost
+//!   its tail. The mark needs no sync of its own, since one that lags only proves less.
+//! - The **baton** is a key in every table, which a write replaces with the next from time to time. Where a stretch of
+//!   writes is lost from the middle, an old baton is back. A baton 0 comes with the first and stays, to show a lost start.
+
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use rocksdb::{DB, ReadOptions, WriteBatch};
+
+use super::database::{self, damaged, explained, family};
+use super::keys::{Key, Table, last_number};
+use super::records;
+
+const MARK_FILE: &str = "SYNCED";
+/// RocksDB loses whole files or memtables, which take longer than this to fill.
+const BATON_INTERVAL: Duration = Duration::from_millis(100);
+
+pub struct Seal {
+    mark: File,
+    /// The baton in the tables, and when it was put there.
+    baton: Option<u64>,
+    passed: Option<Instant>,
+}
+
+/// The mark is made before anything else, so a first start that was cut short has left one.
+fn read_mark(folder: &Path) -> io::Result<u64> {
+    let files: Vec<_> = fs::read_dir(folder)?.flatten().map(|file| file.file_name()).collect();
+    let has = |name: &str| files.iter().any(|file| file == name);
+    if has(MARK_FILE) {
+        return match fs::read(folder.join(MARK_FILE))?.as_slice() {
+            [] => Ok(0),
+            bytes => bytes.try_into().map(u64::from_be_bytes).map_err(|_| damaged(format!("{MARK_FILE} is garbled"))),
+        };
+    }
+    if ["CURRENT", "IDENTITY", "LOG"].into_iter().any(has) {
+        return Err(damaged(format!("the file {MARK_FILE} is missing")));
+    }
+    if files.len() > usize::from(has("lost+found")) {
+        return Err(io::Error::other("it holds other files. Give --data an empty folder, or this node's own"));
+    }
+    Ok(0)
+}
+
+/// Reads a whole table, which checks every block's checksum, and gives its batons.
+fn read_back(db: &DB, table: Table) -> io::Result<Vec<u64>> {
+    let mut options = ReadOptions::default();
+    options.fill_cache(false);
+    let (mut rows, mut batons) = (db.raw_iterator_cf_opt(family(db, table), options), Vec::new());
+    let prefix = Key::batons(table).bytes;
+    rows.seek_to_first();
+    while let Some(key) = rows.key() {
+        batons.extend(last_number(key).filter(|(rest, _)| *rest == prefix).map(|(_, baton)| baton));
+        rows.next();
+    }
+    rows.status().map_err(explained)?;
+    Ok(batons)
+}
+
+/// Opens a folder's database if it is whole, or makes a new one. Blocks.
+pub fn open(folder: &Path) -> io::Result<(DB, Seal)> {
+    fs::create_dir_all(folder)?;
+    let synced = read_mark(folder)?;
+    let mark = File::options().write(true).create(true).truncate(false).open(folder.join(MARK_FILE))?;
+    records::check(folder)?;
+    let db = database::open(folder, synced == 0)?;
+    let last = db.latest_sequence_number();
+    if last < synced {
+        return Err(damaged(format!("it ends at write {last}, and was synced up to write {synced}")));
+    }
+    let batons = Table::ALL.into_iter().map(|table| read_back(&db, table)).collect::<io::Result<Vec<_>>>()?;
+    if !matches!(batons[0][..], [] | [0, _]) || batons.iter().any(|others| *others != batons[0]) {
+        return Err(damaged("some of its earlier writes are missing"));
+    }
+    Ok((db, Seal { mark, baton: batons[0].last().copied(), passed: None }))
+}
+
+impl Seal {
+    /// Adds the next baton to a batch that is about to be written, if one is due.
+    pub fn pass_baton(&mut self, db: &DB, batch: &mut WriteBatch) {
+        if self.passed.is_some_and(|passed| passed.elapsed() < BATON_INTERVAL) {
+            return;
+        }
+        let next = self.baton.unwrap_or(0) + 1;
+        for table in Table::ALL {
+            match self.baton {
+                Some(last) => batch.single_delete_cf(family(db, table), Key::baton(table, last).bytes),
+                None => batch.put_cf(family(db, table), Key::baton(table, 0).bytes, []),
+            }
+            batch.put_cf(family(db, table), Key::baton(table, next).bytes, []);
+        }
+        (self.baton, self.passed) = (Some(next), Some(Instant::now()));
+    }
+
+    pub fn mark(&self, synced: u64) -> io::Result<()> {
+        self.mark.write_all_at(&synced.to_be_bytes(), 0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use ledger::GroupId;
+    use tempfile::TempDir;
+
+    use super::*;
+    use crate::store::{Disk, KEEP_IT_OUT};
+
+    const STARTS: u64 = 3;
+    const WRITES: u64 = 40;
+
+    fn keys(write: u64) -> [Key; 2] {
+        [Key::log(GroupId(1), write), Key::journal(GroupId(1), write)]
+    }
+
+    /// Every start turns the last one's WAL into table files.
+    fn used_folder() -> TempDir {
+        let folder = TempDir::new().unwrap();
+        for start in 0..STARTS {
+            let disk = Disk::open(folder.path()).unwrap();
+            for write in start * WRITES..(start + 1) * WRITES {
+                disk.queue(|writes| keys(write).into_iter().for_each(|key| writes.put(key, &vec![write; 500])));
+                disk.sync_blocking().unwrap();
+            }
+        }
+        folder
+    }
+
+    /// `None` is a file that is gone.
+    fn damages(bytes: &[u8]) -> Vec<Option<Vec<u8>>> {
+        let places = || (0..8).map(|eighth| bytes.len() * eighth / 8).chain(bytes.len().checked_sub(1));
+        let changed = |at: usize, count: usize, change: fn(u8) -> u8| {
+            let mut bytes = bytes.to_vec();
+            bytes.iter_mut().skip(at).take(count).for_each(|byte| *byte = change(*byte));
+            bytes
+        };
+        let at = |at| [bytes[..at].to_vec(), changed(at, 1, |byte| byte ^ 4), changed(at, 4096, |_| 0)].map(Some);
+        places().flat_map(at).chain([None]).collect()
+    }
+
+    #[test]
+    fn a_folder_opens_whole_or_not_at_all_and_says_what_to_do() {
+        let read = |file: fs::DirEntry| (file.file_name(), fs::read(file.path()).unwrap());
+        let used = used_folder();
+        let files: Vec<_> = fs::read_dir(&used).unwrap().flatten().map(read).collect();
+        let mut refusals = Vec::new();
+        for (name, bytes) in &files {
+            for (nth, damage) in damages(bytes).into_iter().enumerate() {
+                let folder = TempDir::new().unwrap();
+                for (other, bytes) in &files {
+                    let bytes = if other == name { damage.as_ref() } else { Some(bytes) };
+                    bytes.inspect(|bytes| fs::write(folder.path().join(other), bytes).unwrap());
+                }
+                match Disk::open(folder.path()) {
+                    Ok(disk) => {
+                        let has = |write| {
+                            keys(write).map(|key| disk.get(key).unwrap()) == [(); 2].map(|()| Some(vec![write; 500]))
+                        };
+                        assert!((0..STARTS * WRITES).all(has), "{name:?} opened in part after damage {nth}");
+                    }
+                    Err(refusal) => {
+                        assert!(refusal.to_string().contains(KEEP_IT_OUT), "{name:?}, damage {nth}: {refusal}");
+                        assert!(
+                            Disk::open(folder.path()).is_err(),
+                            "{name:?} opened at the second try after damage {nth}"
+                        );
+                        refusals.push(refusal.to_string());
+                    }
+                }
+            }
+        }
+        for found_by in ["checksum", "was synced up to", "earlier writes are missing"] {
+            assert!(refusals.iter().any(|refusal| refusal.contains(found_by)), "nothing was refused with {found_by:?}");
+        }
+    }
+}

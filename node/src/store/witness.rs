@@ -1,0 +1,73 @@
+//! What a node has seen of its peers' data.
+//!
+//! A peer that comes back on an empty folder, or on an older copy of its own, has forgotten its votes and the entries
+//! that it confirmed, and must not count in a majority. Its folder is sound in itself, so only others can tell.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use proto::cluster::NodeId;
+use proto::wire::Hello;
+use serde::{Deserialize, Serialize};
+
+use super::Disk;
+use super::keys::Key;
+
+const NOTE_INTERVAL: Duration = Duration::from_millis(100);
+
+/// The furthest that a peer is known to have synced, and the start of its process that said so.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Sighting {
+    folder: u64,
+    start: u64,
+    synced: u64,
+}
+
+pub struct Witness {
+    disk: Arc<Disk>,
+    /// Each with when it was last written down.
+    sightings: Mutex<BTreeMap<NodeId, (Sighting, Instant)>>,
+}
+
+impl Witness {
+    /// Blocks.
+    pub fn open(disk: Arc<Disk>, peers: impl Iterator<Item = NodeId>) -> io::Result<Self> {
+        let mut sightings = BTreeMap::new();
+        for peer in peers {
+            sightings.extend(disk.get(Key::peer(peer))?.map(|sighting| (peer, (sighting, Instant::now()))));
+        }
+        Ok(Self { disk, sightings: Mutex::new(sightings) })
+    }
+
+    /// What this peer was seen with that it no longer has, if anything.
+    pub async fn misses(&self, hello: &Hello) -> io::Result<Option<&'static str>> {
+        let first = Sighting { folder: hello.folder, start: hello.start, synced: hello.synced_at_start };
+        let (known, _) = *self.sightings.lock().entry(hello.node).or_insert_with(|| self.note(hello.node, first));
+        // Before anything rests on a peer, its folder is known for good.
+        self.disk.sync().await?;
+        Ok(if known.folder != hello.folder {
+            Some("another data folder")
+        } else if known.start != hello.start && known.synced > hello.synced_at_start {
+            Some("newer data than this folder has")
+        } else {
+            None
+        })
+    }
+
+    pub fn heard(&self, hello: &Hello, synced: u64) {
+        if let Some((known, noted)) = self.sightings.lock().get_mut(&hello.node)
+            && synced > known.synced
+            && noted.elapsed() >= NOTE_INTERVAL
+        {
+            (*known, *noted) = self.note(hello.node, Sighting { start: hello.start, synced, ..*known });
+        }
+    }
+
+    fn note(&self, peer: NodeId, sighting: Sighting) -> (Sighting, Instant) {
+        self.disk.queue(|writes| writes.put(Key::peer(peer), &sighting));
+        (sighting, Instant::now())
+    }
+}
