@@ -17,6 +17,7 @@ use ledger::GroupId;
 use ledger::shard::Command;
 pub use postgres::Postgres;
 use proto::query::{Tail, TailJournal};
+use rows::Chunk;
 use schema::Schema;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, timeout};
@@ -123,9 +124,9 @@ impl Feed {
                     continue;
                 }
             };
-            if through > cursor
-                && !rows::write(client, self.schema, &cluster.id, shard, cursor..through, &orders).await?
-            {
+            let chunk =
+                Chunk { schema: self.schema, cluster: &cluster.id, shard, step: cursor..through, versions: &orders };
+            if through > cursor && !rows::write(client, &chunk).await? {
                 // Another router is feeding, and is better left to it.
                 pause = RETRY_PAUSE;
                 break;

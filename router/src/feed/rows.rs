@@ -24,37 +24,33 @@ const END_STALLED_FEEDS: &str = "SELECT pg_terminate_backend(pid) FROM pg_stat_a
     AND state = 'active' AND wait_event = 'ClientRead' AND query_start < now() - interval '10 seconds'
     AND pid IN (SELECT pid FROM pg_locks WHERE relation = ($1 || '.feed_cursors')::regclass AND mode = 'RowExclusiveLock')";
 
-/// Writes the versions of orders between two cursor positions, unless the cursor has moved. Says whether it did.
-pub async fn write(
-    client: &mut Client,
-    schema: Schema,
-    cluster: &str,
-    shard: GroupId,
-    step: Range<u64>,
-    versions: &[Order],
-) -> Result<bool> {
+/// The versions of orders between two positions of a shard's cursor.
+pub struct Chunk<'a> {
+    pub schema: Schema,
+    pub cluster: &'a str,
+    pub shard: GroupId,
+    pub step: Range<u64>,
+    pub versions: &'a [Order],
+}
+
+/// Writes a chunk, unless the cursor has moved. Says whether it did.
+pub async fn write(client: &mut Client, chunk: &Chunk<'_>) -> Result<bool> {
     let is_duplicate = |error: &anyhow::Error| {
         error.downcast_ref().and_then(tokio_postgres::Error::code) == Some(&SqlState::UNIQUE_VIOLATION)
     };
-    match attempt(client, schema, cluster, shard, step.clone(), versions, false).await {
+    match attempt(client, chunk, false).await {
         // Someone has restored rows without their cursor. The journal is the truth, and brings the later versions too.
         Err(error) if is_duplicate(&error) => {
+            let Chunk { schema, shard, .. } = chunk;
             tracing::warn!("schema {schema} has orders of {shard} beyond its cursor, so they are written anew");
-            attempt(client, schema, cluster, shard, step, versions, true).await
+            attempt(client, chunk, true).await
         }
         written => written,
     }
 }
 
-async fn attempt(
-    client: &mut Client,
-    schema: Schema,
-    cluster: &str,
-    shard: GroupId,
-    step: Range<u64>,
-    versions: &[Order],
-    overwrite: bool,
-) -> Result<bool> {
+async fn attempt(client: &mut Client, chunk: &Chunk<'_>, overwrite: bool) -> Result<bool> {
+    let &Chunk { schema, cluster, shard, ref step, versions } = chunk;
     let transaction = client.transaction().await?;
     transaction.batch_execute(TIMEOUTS).await?;
     let move_cursor =

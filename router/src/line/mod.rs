@@ -7,6 +7,7 @@ mod queue;
 mod session;
 
 use std::error::Error;
+use std::future::pending;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
@@ -139,22 +140,28 @@ impl<R: Rules> Line<R> {
 
     async fn run(self: Arc<Self>) {
         let batch_sizes = metrics::histogram!("stockade_batch_commands");
+        let (mut successor, unheeded) = (None, Mutex::default());
         loop {
-            let (replica, session) = self.find_leader().await;
+            let (replica, session) = match successor {
+                Some(found) => found,
+                None => self.find_leader().await,
+            };
             self.set_leader(Leader::Known(replica));
-            session.serve(&self.queue, &batch_sizes).await;
+            successor = session.serve(&self.queue, &batch_sizes, || self.probe(Some(replica), &unheeded)).await;
             self.set_leader(Leader::Lost(Instant::now()));
         }
     }
 
-    /// Tries all replicas at once, so that one which hangs costs no time.
-    async fn find_leader(&self) -> (usize, Session<R>) {
-        let last_error = Mutex::new(String::from("no replica leads"));
-        let probes = self.replicas.iter().map(|node| {
-            Box::pin(async {
+    /// Waits for a replica that leads. It tries all at once, so that one which hangs costs no time.
+    async fn probe(&self, except: Option<usize>, last_error: &Mutex<String>) -> (usize, Session<R>) {
+        let probes = self.replicas.iter().enumerate().map(|(replica, node)| {
+            Box::pin(async move {
+                if except == Some(replica) {
+                    return pending().await;
+                }
                 loop {
                     match timeout(PATIENCE, Session::open(self.group, node.as_ref())).await {
-                        Ok(Ok(Some(session))) => return session,
+                        Ok(Ok(Some(session))) => return (replica, session),
                         Ok(Err(status)) => *last_error.lock() = root_cause(&status),
                         Ok(Ok(None)) | Err(_) => {}
                     }
@@ -162,13 +169,19 @@ impl<R: Rules> Line<R> {
                 }
             })
         });
-        let (mut found, mut reported) = (select_all(probes), false);
+        select_all(probes).await.0
+    }
+
+    /// Meanwhile it fails the requests whose time is up, and tells the operator.
+    async fn find_leader(&self) -> (usize, Session<R>) {
+        let last_error = Mutex::new(String::from("no replica leads"));
+        let (mut probing, mut reported) = (pin!(self.probe(None, &last_error)), false);
         loop {
-            if let Ok((session, replica, _)) = timeout(RETRY_PAUSE, &mut found).await {
+            if let Ok(found) = timeout(RETRY_PAUSE, &mut probing).await {
                 if reported {
                     tracing::info!("reached {}", self.group);
                 }
-                return (replica, session);
+                return found;
             }
             self.queue.fail_overdue();
             if !reported && self.is_down() {

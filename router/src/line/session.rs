@@ -10,7 +10,7 @@ use proto::codec::{decode, encode};
 use proto::wire::reply::Outcome;
 use proto::wire::{Answer, Reply, Submission};
 use tokio::sync::mpsc;
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, sleep_until, timeout_at};
 use tonic::Status;
 
 use super::PATIENCE;
@@ -22,6 +22,8 @@ const BATCHES_IN_FLIGHT: usize = 4;
 /// How long after it was sent a batch may still be applied. With the time that a request may spend before its last
 /// attempt, this stays under the 10 s that `outcome_unknown` promises.
 const BATCH_LIFETIME: Millis = 4000;
+/// Shorter than an election. A leader that is silent for this long may have been replaced, so the line asks around.
+const SUSPICION: Duration = Duration::from_millis(400);
 /// An idle line checks on its leader this often.
 const HEARTBEAT: Duration = Duration::from_millis(500);
 /// With this many requests about, there is a crowd, and the next batch may wait to fill.
@@ -36,8 +38,14 @@ pub struct Session<R: Rules> {
     /// The group's time in its last reply, and when that came.
     time: Millis,
     heard: Instant,
-    /// Each with the time by which its reply is due.
-    in_flight: VecDeque<(Instant, Vec<Job<R>>)>,
+    in_flight: VecDeque<Flight<R>>,
+}
+
+/// A batch that has not been answered yet.
+struct Flight<R: Rules> {
+    sent: Instant,
+    patience: Duration,
+    jobs: Vec<Job<R>>,
 }
 
 fn submission<R: Rules>(group: GroupId, deadline: Millis, jobs: &[Job<R>]) -> Submission {
@@ -58,11 +66,17 @@ impl<R: Rules> Session<R> {
         Ok(Some(Self { group, outbox, replies, time, heard: Instant::now(), in_flight: VecDeque::new() }))
     }
 
-    /// Sends batches until the leader fails, and puts back those that it did not answer.
-    pub async fn serve(mut self, queue: &Queue<R>, sizes: &Histogram) {
+    /// Sends batches until the leader fails, and puts back those that it did not answer. Gives what `find_successor`
+    /// found, if that is how the failure showed.
+    pub async fn serve<F: Future>(
+        mut self,
+        queue: &Queue<R>,
+        sizes: &Histogram,
+        find_successor: impl Fn() -> F,
+    ) -> Option<F::Output> {
         // How many jobs the next batch waits for while none is in flight.
         let mut wanted = 1;
-        loop {
+        let successor = loop {
             while self.in_flight.len() < BATCHES_IN_FLIGHT
                 && let Some(jobs) = queue.take(if self.in_flight.is_empty() { wanted } else { FULL_BATCH })
             {
@@ -70,25 +84,31 @@ impl<R: Rules> Session<R> {
                 self.send(jobs);
             }
             let idle_until = self.heard + if wanted > 1 { LINGER } else { HEARTBEAT };
+            let oldest = self.in_flight.front().map(|flight| (flight.sent, flight.patience));
+            let silence = async {
+                sleep_until(oldest.map_or(idle_until, |(sent, _)| sent + SUSPICION)).await;
+                let (sent, patience) = oldest?;
+                timeout_at(sent + patience, Box::pin(find_successor())).await.ok()
+            };
             tokio::select! {
                 biased;
                 reply = self.replies.try_next() => {
-                    let Some(answered) = self.receive(reply.ok().flatten(), queue) else { break };
-                    let about = answered + queue.len();
+                    let Some(about) = self.receive(reply.ok().flatten(), queue) else { break None };
                     wanted = if about < CROWD { 1 } else { about.min(FULL_BATCH) };
                 }
                 () = queue.filled.notified() => {}
-                () = sleep_until(self.in_flight.front().map_or(idle_until, |(due, _)| *due)) => match self.in_flight.is_empty() {
+                successor = silence => match self.in_flight.is_empty() {
                     true if wanted > 1 => wanted = 1,
                     true => self.send(Vec::new()),
-                    false => break,
+                    false => break successor,
                 },
             }
-        }
-        for (_, mut jobs) in self.in_flight.into_iter().rev() {
+        };
+        for Flight { mut jobs, .. } in self.in_flight.into_iter().rev() {
             jobs.iter_mut().for_each(|job| job.effort.doubtful = true);
             queue.put_back(jobs);
         }
+        successor
     }
 
     fn send(&mut self, jobs: Vec<Job<R>>) {
@@ -96,32 +116,32 @@ impl<R: Rules> Session<R> {
         let submission = submission(self.group, deadline, &jobs);
         // A large batch, such as the terms of a large sale, gets a second more for every 4 MB.
         let patience = PATIENCE + Duration::from_micros(submission.batch.len() as u64 / 4);
-        self.in_flight.push_back((Instant::now() + patience, jobs));
+        self.in_flight.push_back(Flight { sent: Instant::now(), patience, jobs });
         let _ = self.outbox.send(submission);
     }
 
-    /// Gives the number of jobs in the batch if it was answered whole, or `None` if the session is over.
+    /// Gives the number of jobs that the next batch could wait for, or `None` if the session is over.
     fn receive(&mut self, reply: Option<Reply>, queue: &Queue<R>) -> Option<usize> {
         let Answer { time, body } = match reply?.outcome? {
             Outcome::Answer(answer) => answer,
             Outcome::NotLeader(_) => {
-                queue.put_back(self.in_flight.pop_front()?.1);
+                queue.put_back(self.in_flight.pop_front()?.jobs);
                 return None;
             }
             Outcome::Unknown(_) => return None,
         };
         let mut replies = decode::<Vec<R::Reply>>(&body).ok()?.into_iter();
-        let (_, jobs) = self.in_flight.pop_front()?;
+        let jobs = self.in_flight.pop_front()?.jobs;
         (self.time, self.heard) = (time, Instant::now());
         let (count, mut jobs) = (jobs.len(), jobs.into_iter().peekable());
         while let Some(job) = jobs.next_if(|job| replies.len() > 0 || job.commands.is_empty()) {
             let its = replies.by_ref().take(job.commands.len()).collect();
             job.finish(Some(its));
         }
-        // The entry was full, or past its deadline, so these did nothing.
+        // The entry was full, or past its deadline, so these did nothing. They have waited long enough.
         let left = jobs.collect::<Vec<_>>();
-        let answered = if left.is_empty() { count } else { 0 };
+        let about = if left.is_empty() { count + queue.len() } else { 0 };
         queue.put_back(left);
-        Some(answered)
+        Some(about)
     }
 }
