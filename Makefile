@@ -1,6 +1,6 @@
 export PATH := $(HOME)/.cargo/bin:$(PATH)
 
-.PHONY: build dev test lint simulate
+.PHONY: build dev test lint simulate chaos plant failover
 
 build:
 	@scripts/setup
@@ -13,9 +13,23 @@ test:
 	@scripts/setup test
 	cargo test --workspace --locked
 
+# Each takes flags, as in: make chaos ARGS="--seed 7 --seconds 600 --faults partition,power-loss"
+CHAOS = cargo run --release --locked --package stockade-chaos --
+
 simulate:
 	@scripts/setup
-	cargo run --release --locked --package stockade-chaos -- simulate
+	$(CHAOS) simulate $(ARGS)
+
+chaos: build
+	@scripts/setup test
+	$(CHAOS) run $(ARGS)
+
+plant:
+	@scripts/setup test
+	$(CHAOS) plant $(ARGS)
+
+failover: build
+	$(CHAOS) failover $(ARGS)
 
 lint:
 	@scripts/setup test

@@ -1,21 +1,24 @@
 use std::collections::HashSet;
 use std::mem::discriminant;
+use std::path::Path;
 
-use stockade_chaos::check::{Promise, check};
-use stockade_chaos::history::{Call, Commit, History, Order, Outcome, Request};
+use stockade_chaos::check::{Event, Promise, Row, Violation, check_feed};
+use stockade_chaos::history::{Call, History, Order, Outcome, Request, Span, Status, Version};
+use stockade_chaos::plant::BUGS;
 use stockade_chaos::sim;
 
 #[test]
 fn schedules_keep_every_promise_and_reach_every_outcome() {
     let mut outcomes = HashSet::new();
     for seed in 0..3000 {
-        let history = sim::run(seed);
-        if let Some(violation) = check(&history).first() {
+        let schedule = sim::run(seed);
+        if let Some(violation) = schedule.violations().first() {
             panic!("seed {seed} breaks {violation}");
         }
-        outcomes.extend(history.calls.iter().map(|call| discriminant(&call.outcome)));
+        outcomes.extend(schedule.history.calls.iter().map(|call| discriminant(&call.outcome)));
     }
-    assert_eq!(outcomes.len(), 8);
+    // All but `NotFound`, which would be a lost order, and `Silence`, which only real routers keep.
+    assert_eq!(outcomes.len(), 11);
 }
 
 #[test]
@@ -25,40 +28,122 @@ fn a_seed_replays_exactly() {
     }
 }
 
-/// The call that sold the last unit of a schedule, and the order that it made.
-fn last_sale(history: &mut History) -> (&mut Call, Order) {
-    let Some((_, Commit::Version(order))) = history.commits.last().cloned() else { panic!("no unit was left to sell") };
-    (history.calls.iter_mut().find(|call| call.outcome.order() == Some(&order)).unwrap(), order)
+#[test]
+fn every_planted_bug_still_fits_the_source() {
+    for bug in BUGS {
+        bug.planted_in(&Path::new(env!("CARGO_MANIFEST_DIR")).join("..")).unwrap();
+    }
+}
+
+/// A schedule that ends with units being sold off.
+fn schedule() -> sim::Schedule {
+    let sells_off = |schedule: &sim::Schedule| {
+        schedule.history.versions.last().is_some_and(|version| version.order.buyer.starts_with("last"))
+    };
+    (0..).map(sim::run).find(sells_off).unwrap()
+}
+
+/// The call that sold the last unit of a schedule.
+fn last_sale(history: &mut History) -> &mut Call {
+    let order = &history.versions.last().unwrap().order;
+    history.calls.iter_mut().find(|call| call.outcome.orders().first() == Some(order)).unwrap()
 }
 
 /// Commits the last order again, under another id.
 fn sell_again(history: &mut History) {
-    let (call, order) = last_sale(history);
-    let commit = (call.end, Commit::Version(Order { id: "twin".into(), ..order }));
-    history.commits.push(commit);
+    let last = history.versions.last().unwrap().clone();
+    history.versions.push(Version { order: Order { id: "twin".into(), ..last.order }, ..last });
+}
+
+/// Adds a call that comes after all the others.
+fn ask_later(history: &mut History, request: Request, outcome: Outcome) {
+    let time = history.calls.last().unwrap().end + 1;
+    history.calls.push(Call { start: time, end: time, request, outcome });
+}
+
+fn refuse_last_sale(history: &mut History, refusal: fn(String) -> Outcome) {
+    let call = last_sale(history);
+    call.outcome = refusal(call.outcome.orders()[0].lines.keys().next().unwrap().clone());
+    history.versions.pop();
+}
+
+fn promises(violations: Vec<Violation>) -> Vec<Promise> {
+    violations.iter().map(|violation| violation.promise).collect()
 }
 
 #[test]
 fn the_checker_notices_a_history_that_breaks_each_promise() {
-    let forgeries: [(_, fn(&mut History)); 8] = [
+    let forgeries: [(_, fn(&mut History)); _] = [
         (Promise::NoOversell, sell_again),
+        (Promise::NoOversell, |history| history.audit.as_mut().unwrap().balanced = false),
+        (Promise::NoLostOrder, |history| _ = history.versions.pop()),
+        (Promise::NoLostOrder, |history| ask_later(history, Request::List, Outcome::Listed(Vec::new()))),
         (Promise::OneOrderPerKey, sell_again),
-        (Promise::NoLostOrder, |history| _ = history.commits.pop()),
-        (Promise::ExactLimits, |history| history.sale_limit = 0),
-        (Promise::UnknownIsSaid, |history| last_sale(history).0.outcome = Outcome::Unavailable),
-        (Promise::UnknownIsSaid, |history| last_sale(history).0.start -= 11_000),
-        (Promise::Progress, |history| last_sale(history).0.outcome = Outcome::Unknown),
-        (Promise::NoFalseSoldOut, |history| {
-            let (call, _) = last_sale(history);
-            let Request::Place { lines, .. } = &call.request else { unreachable!() };
-            call.outcome = Outcome::TooFew { sku: lines.keys().next().unwrap().clone() };
-            history.commits.pop();
+        (Promise::OneOrderPerKey, |history| {
+            let request = last_sale(history).request.clone();
+            ask_later(history, request, Outcome::Refused);
+        }),
+        (Promise::ExactLimits, |history| history.terms.sale_limit = 0),
+        (Promise::ExactLimits, |history| refuse_last_sale(history, |_| Outcome::LimitReached)),
+        (Promise::NoFalseSoldOut, |history| refuse_last_sale(history, |sku| Outcome::TooFew { sku })),
+        (Promise::NoFalseSoldOut, |history| refuse_last_sale(history, |sku| Outcome::SoldOut { sku })),
+        (Promise::UnknownIsSaid, |history| last_sale(history).outcome = Outcome::Unavailable),
+        (Promise::UnknownIsSaid, |history| {
+            let call = last_sale(history);
+            (call.start, call.end, call.outcome) = (call.start - 11_000, call.end - 11_000, Outcome::Unknown);
+        }),
+        (Promise::Progress, |history| last_sale(history).outcome = Outcome::Unknown),
+        (Promise::Progress, |history| history.audit = None),
+        (Promise::NothingEndsEarly, |history| history.versions[0].stamp += 1000),
+        (Promise::NothingEndsEarly, |history| {
+            history.terms.ends_at = None;
+            refuse_last_sale(history, |_| Outcome::Ended);
         }),
     ];
-    for (promise, forge) in forgeries {
-        let mut history = sim::run(5);
-        forge(&mut history);
-        let broken: Vec<_> = check(&history).iter().map(|violation| violation.promise).collect();
-        assert!(broken.contains(&promise), "{promise:?} is not among {broken:?}");
+    for (nth, (promise, forge)) in forgeries.into_iter().enumerate() {
+        let mut schedule = schedule();
+        forge(&mut schedule.history);
+        let broken = promises(schedule.violations());
+        assert!(broken.contains(&promise), "forgery {nth}: {promise:?} is not among {broken:?}");
+    }
+}
+
+#[test]
+fn a_unit_that_may_have_been_returned_in_time_is_not_oversold() {
+    let oversells = |returned: fn(i64) -> Span| {
+        let mut schedule = schedule();
+        let last = schedule.history.versions.last().unwrap().clone();
+        sell_again(&mut schedule.history);
+        let resold = last.span.by + 10;
+        schedule.history.versions.last_mut().unwrap().span = Span { from: resold, by: resold };
+        let order = Order { version: 2, status: Status::Cancelled, ..last.order };
+        schedule.history.versions.push(Version { order, span: returned(resold), stamp: last.stamp });
+        promises(schedule.violations()).contains(&Promise::NoOversell)
+    };
+    assert!(!oversells(|resold| Span { from: resold - 1, by: resold + 100 }));
+    assert!(oversells(|resold| Span { from: resold + 1, by: resold + 100 }));
+}
+
+#[test]
+fn the_checker_notices_each_way_for_postgres_to_differ() {
+    let order = Order { version: 2, status: Status::Confirmed, ..schedule().history.versions[0].order.clone() };
+    let events =
+        vec![Event { version: 1, status: Status::Held, at: 1 }, Event { version: 2, status: order.status, at: 2 }];
+    let (listed, rows) = ([order.clone()], vec![Row { order, events }]);
+    assert!(check_feed(&rows, &listed).is_empty());
+    let forgeries: [fn(&mut Vec<Row>); _] = [
+        |rows| rows.clear(),
+        |rows| rows.push(rows[0].clone()),
+        |rows| rows.push(Row { order: Order { id: "other".into(), ..rows[0].order.clone() }, ..rows[0].clone() }),
+        |rows| rows[0].order.lines.clear(),
+        |rows| _ = rows[0].events.remove(0),
+        |rows| _ = rows[0].events.pop(),
+        |rows| rows[0].events[0].at = 3,
+        |rows| rows[0].events[0].status = Status::Cancelled,
+    ];
+    for (nth, forge) in forgeries.into_iter().enumerate() {
+        let mut rows = rows.clone();
+        forge(&mut rows);
+        assert!(promises(check_feed(&rows, &listed)).contains(&Promise::ReachesPostgres), "forgery {nth}");
     }
 }

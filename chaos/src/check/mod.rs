@@ -1,27 +1,59 @@
 //! Judges a [`History`] by the promises as they are written. It uses nothing of the ledger's, so that a fault in the
 //! rules can't be repeated here.
+//!
+//! Where a commit's time is known only within a [`crate::history::Span`], every check takes the time that is kindest to
+//! the cluster. So a violation is certain, whichever way each call in doubt ended.
 
 mod books;
 mod calls;
+mod feed;
 mod refusals;
+mod time;
 
 use std::fmt;
 
-use crate::history::History;
+pub use feed::{Event, Row};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+use crate::history::{Call, History, Order, Time};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Promise {
     NoOversell,
     NoLostOrder,
     OneOrderPerKey,
     ExactLimits,
     NoFalseSoldOut,
+    ReachesPostgres,
     UnknownIsSaid,
-    /// Once nothing is broken, every call is answered and all stock sells.
     Progress,
+    NothingEndsEarly,
+    DamageStaysOut,
+    NoCrash,
 }
 
-#[derive(Debug)]
+impl Promise {
+    pub const ALL: [(Self, &str); 11] = [
+        (Self::NoOversell, "1. No oversell"),
+        (Self::NoLostOrder, "2. No lost order"),
+        (Self::OneOrderPerKey, "3. One order per idempotency key"),
+        (Self::ExactLimits, "4. Exact buyer limits"),
+        (Self::NoFalseSoldOut, "5. No false \"sold out\""),
+        (Self::ReachesPostgres, "6. Every order reaches Postgres once"),
+        (Self::UnknownIsSaid, "7. Unknown is said as unknown"),
+        (Self::Progress, "All stock sells once the faults heal"),
+        (Self::NothingEndsEarly, "No hold or sale ends early"),
+        (Self::DamageStaysOut, "A node with damaged data stays out"),
+        (Self::NoCrash, "No process crashes"),
+    ];
+}
+
+impl fmt::Display for Promise {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(Self::ALL[*self as usize].1)
+    }
+}
+
+#[derive(Clone, Debug)]
 pub struct Violation {
     pub promise: Promise,
     pub evidence: String,
@@ -29,7 +61,7 @@ pub struct Violation {
 
 impl fmt::Display for Violation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:?}: {}", self.promise, self.evidence)
+        write!(f, "{}: {}", self.promise, self.evidence)
     }
 }
 
@@ -37,6 +69,12 @@ impl fmt::Display for Violation {
 struct Verdict(Vec<Violation>);
 
 impl Verdict {
+    fn of(checks: impl FnOnce(&mut Self)) -> Vec<Violation> {
+        let mut verdict = Self::default();
+        checks(&mut verdict);
+        verdict.0
+    }
+
     fn require(&mut self, holds: bool, promise: Promise, evidence: fmt::Arguments) {
         if !holds {
             self.0.push(Violation { promise, evidence: evidence.to_string() });
@@ -45,9 +83,25 @@ impl Verdict {
 }
 
 pub fn check(history: &History) -> Vec<Violation> {
-    let mut verdict = Verdict::default();
-    books::check(history, &mut verdict);
-    calls::check(history, &mut verdict);
-    refusals::check(history, &mut verdict);
-    verdict.0
+    Verdict::of(|verdict| {
+        books::check(history, verdict);
+        calls::check(history, verdict);
+        refusals::check(history, verdict);
+        time::check(history, verdict);
+    })
+}
+
+/// The part of [`check`] that needs no commits.
+pub fn check_lists(calls: &[Call]) -> Vec<Violation> {
+    Verdict::of(|verdict| calls::check_lists(calls, verdict))
+}
+
+/// Compares what Postgres has of a sale with the orders that the cluster lists, once no more are made.
+pub fn check_feed(rows: &[Row], listed: &[Order]) -> Vec<Violation> {
+    Verdict::of(|verdict| feed::check(rows, listed, verdict))
+}
+
+/// Only for a simulation, where no busy machine can be to blame. Nothing was broken from `calm_from` on.
+pub fn check_punctuality(history: &History, calm_from: Time) -> Vec<Violation> {
+    Verdict::of(|verdict| time::check_punctuality(history, calm_from, verdict))
 }

@@ -9,10 +9,10 @@ use ledger::{Applied, Batch, GroupId, Ledger, Millis, Rules};
 use proto::cluster::{Cluster, Node};
 use proto::codec::{decode, encode};
 use proto::query::Query;
-use rand::RngExt;
 
-use super::{Random, START, Shared, World};
-use crate::history::{Commit, Lines, Order, Status};
+use super::{START, Shared, World};
+use crate::dice::Dice;
+use crate::history::{Lines, Order, Span, Status, Version};
 
 pub const NODES: u64 = 3;
 const EXPIRY_INTERVAL: Duration = Duration::from_millis(200);
@@ -26,27 +26,22 @@ pub struct Groups {
 }
 
 impl Groups {
-    pub fn new(random: &mut Random) -> Self {
+    pub fn new(dice: &Dice) -> Self {
         let node = |id: u64| Node { id, name: id.to_string(), address: String::new() };
-        let (shards, nodes) = (random.random_range(1..=4), (1..=NODES).map(node).collect());
+        let (shards, nodes) = (dice.pick(1..=4) as u16, (1..=NODES).map(node).collect());
         let cluster = Cluster { folder: Default::default(), id: "simulated".into(), epoch: 1, shards, nodes };
         let shards = cluster.shard_ids().map(|shard| (shard, Ledger::new(Shard::new(shard)))).collect();
         Self { cluster, catalog: Ledger::new(Catalog::default()), shards, stocks: BTreeMap::new() }
     }
 
     /// Units count as added once a shard has the terms that add them, and as removed once the catalog has.
-    fn stock(&self) -> Commit {
+    fn stock(&self) -> Lines {
         let mut least = Lines::new();
         for (sku, stock) in self.stocks.values().flatten() {
             least.entry(sku.clone()).and_modify(|least| *least = *stock.min(least)).or_insert(*stock);
         }
-        Commit::Stock(least)
+        least
     }
-}
-
-/// Whether a refund of this order restocks. Going by the order, every refund of it agrees.
-pub fn restocks(order: ledger::OrderId) -> bool {
-    order.number.is_multiple_of(2)
 }
 
 pub fn seen(order: &ledger::Order) -> Order {
@@ -63,7 +58,6 @@ pub fn seen(order: &ledger::Order) -> Order {
         buyer: order.buyer.to_string(),
         key: order.channel.as_deref().unwrap_or_default().into(),
         lines: order.lines.iter().map(|line| (line.label.sku.to_string(), line.quantity.into())).collect(),
-        restocks: restocks(order.id),
     }
 }
 
@@ -85,15 +79,19 @@ impl World {
     /// Gives the encoded replies.
     pub fn submit(&mut self, group: GroupId, batch: &[u8]) -> Vec<u8> {
         let (now, stamp, groups) = (self.now(), self.stamp(), &mut self.groups);
-        let mut commit = |commit| self.history.commits.push((now, commit));
+        let (history, span) = (&mut self.history, Span { from: now, by: now });
         if let Some(shard) = groups.shards.get_mut(&group) {
             let (replies, events) = carry_out(shard, stamp, batch);
             for event in events {
                 if let shard::Event::Adopted(sale) = &event {
                     groups.stocks.retain(|revision, _| *revision >= sale.revision);
-                    commit(groups.stock());
+                    history.stocks.push((span, groups.stock()));
                 }
-                event.into_order().inspect(|order| commit(Commit::Version(seen(order))));
+                history.versions.extend(event.into_order().map(|order| Version {
+                    order: seen(&order),
+                    span,
+                    stamp: now,
+                }));
             }
             return replies;
         }
@@ -104,7 +102,7 @@ impl World {
                     sale.revision,
                     sale.terms.items.iter().map(|item| (item.sku.to_string(), item.stock)).collect(),
                 );
-                commit(groups.stock());
+                history.stocks.push((span, groups.stock()));
             }
         }
         replies
@@ -115,6 +113,9 @@ impl World {
         match decode(query).expect("a router sent it") {
             Query::ChangesSince(since) => encode(&self.groups.catalog.state.changes_since(since.revision)),
             Query::ReadBuckets(read) => encode(&shard().read(read.sale, &read.items)),
+            Query::ListOrders(of) => {
+                encode(&shard().extract(of.sale, None).map(|all| all.list(&of.filter)).unwrap_or_default())
+            }
             Query::ReadDigest(_) => encode(&shard().digest()),
             Query::RecountOrders(of) => {
                 encode(&(shard().extract(of.sale, None).map(|extract| extract.recount()).unwrap_or_default(), 0u64))

@@ -11,7 +11,6 @@ use proto::cluster::NodeId;
 use proto::codec::{decode, encode};
 use proto::wire::reply::Outcome;
 use proto::wire::{Answer, Inquiry, NotLeader, Reply, Submission, Unknown};
-use rand::RngExt;
 use router::Replies;
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::sleep;
@@ -19,7 +18,8 @@ use tokio_stream::wrappers::UnboundedReceiverStream;
 use tonic::Status;
 
 use super::groups::NODES;
-use super::{Random, Shared};
+use super::{Shared, World};
+use crate::dice::Dice;
 
 /// A message that is given up on may still arrive this much later, which is past any batch's deadline.
 const STRAY_MILLIS: u64 = 12_000;
@@ -27,21 +27,27 @@ const STRAY_MILLIS: u64 = 12_000;
 pub struct Weather {
     /// The longest that a message usually takes one way.
     latency_millis: u64,
-    /// The chance that something happens to a message.
-    pub loss: f64,
+    /// How often something happens to a message.
+    pub loses_one_in: Option<u64>,
     /// Where a group's leader is, if not on the first node.
     leaders: BTreeMap<GroupId, Option<NodeId>>,
     pub dead_routers: BTreeSet<usize>,
 }
 
 impl Weather {
-    pub fn new(random: &mut Random) -> Self {
+    pub fn new(dice: &Dice) -> Self {
         let (leaders, dead_routers) = Default::default();
-        Self { latency_millis: [1, 3, 10, 40][random.random_range(0..4)], loss: 0.0, leaders, dead_routers }
+        Self { latency_millis: dice.one_of([1, 3, 10, 40]), loses_one_in: None, leaders, dead_routers }
     }
 
     pub fn leader(&self, group: GroupId) -> Option<NodeId> {
         self.leaders.get(&group).copied().unwrap_or(Some(1))
+    }
+}
+
+impl World {
+    fn has_a_mishap(&self) -> bool {
+        self.weather.loses_one_in.is_some_and(|chances| self.dice.one_in(chances))
     }
 }
 
@@ -50,7 +56,7 @@ pub async fn hold_election(world: Shared, group: GroupId, lasting: Duration) {
     world.lock().weather.leaders.insert(group, None);
     sleep(lasting).await;
     let mut world = world.lock();
-    let leader = world.random.random_range(1..=NODES);
+    let leader = world.dice.pick(1..=NODES);
     world.weather.leaders.insert(group, Some(leader));
 }
 
@@ -74,10 +80,10 @@ impl Link {
     /// Takes a message's time, and says what happened to it.
     async fn travel(&self) -> Result<(), Mishap> {
         let (millis, mishap) = {
-            let world = &mut *self.world.lock();
-            let mishap = world.random.random_bool(world.weather.loss).then(|| world.random.random_range(0..3));
+            let world = self.world.lock();
+            let mishap = world.has_a_mishap().then(|| world.dice.pick(0..=2));
             let longest = if mishap == Some(0) { 1000 } else { world.weather.latency_millis };
-            (world.random.random_range(0..=longest), mishap)
+            (world.dice.pick(0..=longest), mishap)
         };
         sleep(Duration::from_millis(millis)).await;
         match mishap {
@@ -106,9 +112,8 @@ impl Link {
     fn stray(&self, group: GroupId, batch: Vec<u8>) {
         let world = self.world.clone();
         let millis = {
-            let random = &mut world.lock().random;
-            let longest = [20, 500, STRAY_MILLIS][random.random_range(0..3)];
-            random.random_range(0..longest)
+            let dice = &world.lock().dice;
+            dice.pick(0..=dice.one_of([20, 500, STRAY_MILLIS]))
         };
         tokio::spawn(async move {
             sleep(Duration::from_millis(millis)).await;
@@ -129,14 +134,14 @@ impl Link {
     async fn carry(self, Submission { group, batch }: Submission) -> Result<Reply, Status> {
         let group = GroupId(group as u16);
         if let Err(mishap) = self.travel().await {
-            if self.world.lock().random.random() {
+            if self.world.lock().dice.one_in(2) {
                 self.stray(group, batch.into());
             }
             return Self::fail(mishap).await;
         }
         let (leads, is_unlucky) = {
-            let world = &mut *self.world.lock();
-            (world.weather.leader(group) == Some(self.node), world.random.random_bool(world.weather.loss))
+            let world = self.world.lock();
+            (world.weather.leader(group) == Some(self.node), world.has_a_mishap())
         };
         let outcome = match (leads, is_unlucky) {
             (false, false) => Outcome::NotLeader(NotLeader {}),

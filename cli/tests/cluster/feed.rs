@@ -66,7 +66,7 @@ async fn every_order_arrives_once_after_a_minute_without_postgres_and_after_its_
     sell(1000).await;
     until("the feed's backlog", 0, pending).await;
 
-    postgres.stop();
+    postgres.server.stop();
     let stopped = Instant::now();
     while stopped.elapsed() < Duration::from_secs(60) {
         sell(50).await;
@@ -97,7 +97,7 @@ async fn the_feed_stops_at_a_postgres_that_is_ahead_of_the_journal() {
 async fn the_feed_uses_and_checks_tls_as_the_url_asks() {
     let (mut postgres, mut cluster) = (Postgres::init(), Cluster::running(1, 1));
     let certify = |name: &str| rcgen::generate_simple_self_signed([name.to_owned()]).unwrap();
-    let (right, misnamed) = (certify(&postgres.host), certify("db.example"));
+    let (right, misnamed) = (certify(&postgres.server.host), certify("db.example"));
     fs::write(cluster.path("right.pem"), right.cert.pem()).unwrap();
     fs::write(cluster.path("misnamed.pem"), misnamed.cert.pem()).unwrap();
     postgres.configure("pg_hba.conf", "local all all trust\nhostssl all all all trust\n");
@@ -136,7 +136,7 @@ async fn the_feed_uses_and_checks_tls_as_the_url_asks() {
             cluster.processes["router"].logs(logged).await;
             cluster.kill(&["router"]);
         }
-        postgres.stop();
+        postgres.server.stop();
     }
 }
 
@@ -171,7 +171,7 @@ async fn a_router_that_stalls_in_mid_copy_does_not_stop_the_others() {
     let api = cluster.router(&postgres.flag()).await;
     api.open_sale(1).await;
     postgres.has("stockade", [0; 3]).await;
-    let stalled = postgres.connect().await.unwrap();
+    let stalled = postgres.server.connect().await.unwrap();
     stalled.batch_execute("BEGIN; UPDATE stockade.feed_cursors SET position = position + 1").await.unwrap();
     let _copy = stalled.copy_in::<_, std::io::Cursor<Vec<u8>>>("COPY stockade.order_events FROM STDIN").await.unwrap();
     api.buy("u").await.is("201");

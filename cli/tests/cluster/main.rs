@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod buyers;
+mod chaos_runs;
 mod commands;
 mod faults;
 mod feed;

@@ -1,35 +1,33 @@
 //! Node and router processes in a scratch folder. They end with the test, and their logs are shown if it fails.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
-use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, ExitStatus, Stdio};
+use std::process::{Command, ExitStatus};
 
+use chaos::rig;
 use ledger::GroupId;
 use proto::keys::Keys;
-use rustix::process::{Pid, kill_process};
 use tempfile::TempDir;
 
 use super::{Api, Signal, own_host, until};
 
 pub struct Process {
-    child: Child,
+    running: RefCell<rig::Process>,
     log: PathBuf,
 }
 
 impl Process {
     pub fn start(command: &mut Command, log: PathBuf) -> Self {
-        let file = File::options().create(true).append(true).open(&log).unwrap();
-        let child = command.stdin(Stdio::null()).stdout(file.try_clone().unwrap()).stderr(file).spawn().unwrap();
-        Self { child, log }
+        Self { running: rig::Process::start(command, &log).unwrap().into(), log }
     }
 
     pub fn signal(&self, signal: Signal) {
-        kill_process(Pid::from_child(&self.child), signal).unwrap();
+        self.running.borrow_mut().signal(signal);
     }
 
     pub fn log(&self) -> String {
-        fs::read_to_string(&self.log).unwrap_or_default()
+        self.running.borrow().log()
     }
 
     pub async fn logs(&self, text: &str) {
@@ -37,22 +35,20 @@ impl Process {
     }
 
     pub async fn exit(&mut self) -> ExitStatus {
-        until("the end of a process", true, async || self.child.try_wait().unwrap().is_some()).await;
-        self.wait()
-    }
-
-    pub fn wait(&mut self) -> ExitStatus {
-        self.child.wait().unwrap()
+        until("the end of a process", true, async || self.running.get_mut().exit_status().is_some()).await;
+        self.running.get_mut().wait()
     }
 }
 
 impl Drop for Process {
     fn drop(&mut self) {
-        let _ = self.child.kill();
-        let _ = self.child.wait();
-        if std::thread::panicking() {
-            eprintln!("==> {}\n{}", self.log.display(), self.log());
-        }
+        show_if_failing(&self.log);
+    }
+}
+
+pub fn show_if_failing(log: &Path) {
+    if std::thread::panicking() {
+        eprintln!("==> {}\n{}", log.display(), std::fs::read_to_string(log).unwrap_or_default());
     }
 }
 

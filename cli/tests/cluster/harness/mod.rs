@@ -3,23 +3,15 @@ mod cluster;
 mod postgres;
 
 use std::fmt::Debug;
-use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 pub use api::{Answer, Api, crowd, order_of, tally};
+pub use chaos::rig::{Signal, own_host};
 pub use cluster::{Cluster, Output, Process, stockade};
 pub use postgres::Postgres;
-pub use rustix::process::Signal;
 
 /// Far longer than anything takes. No test measures speed.
 const PATIENCE: Duration = Duration::from_secs(90);
-
-/// A loopback address that nothing else uses, so that its ports can be fixed and taken again after a kill.
-pub fn own_host() -> String {
-    static NEXT: AtomicU8 = AtomicU8::new(1);
-    let process = std::process::id();
-    format!("127.{}.{}.{}", 1 + process % 250, process / 250 % 250, NEXT.fetch_add(1, Relaxed))
-}
 
 /// Waits until `look` gives what is expected.
 pub async fn until<T: PartialEq + Debug>(what: &str, expected: T, mut look: impl AsyncFnMut() -> T) {

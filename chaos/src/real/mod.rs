@@ -1,0 +1,123 @@
+//! A real run: node and router processes and a Postgres, under the workload and under faults, judged from outside.
+
+mod client;
+mod evidence;
+pub mod failover;
+mod faults;
+mod market;
+mod sale;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use client::Client;
+use faults::Stage;
+pub use faults::{Fault, Incident};
+use indicatif::ProgressBar;
+pub use market::Judged;
+use market::Market;
+use tokio::time::{sleep, timeout};
+
+use crate::check::Violation;
+use crate::dice::Dice;
+use crate::history::Time;
+use crate::report;
+use crate::rig::{PATIENCE, Postgres, Rig};
+
+/// Longer than a batch that was given up on can still be applied.
+const SETTLING: Duration = Duration::from_secs(6);
+
+#[derive(Clone)]
+pub struct Plan {
+    pub stockade: PathBuf,
+    pub seed: u64,
+    pub faults: Vec<Fault>,
+    /// The faults go on until both of these are reached.
+    pub seconds: u64,
+    pub injections: usize,
+    /// Whether up to three faults may come at once.
+    pub mixed: bool,
+    /// For the report, the logs and the histories.
+    pub folder: PathBuf,
+}
+
+pub struct Run {
+    pub plan: Plan,
+    pub shards: u16,
+    pub incidents: Vec<Incident>,
+    /// When the last sale's rush was over.
+    pub traded_until: Time,
+    pub sales: Vec<Judged>,
+    /// Those that belong to no one sale.
+    pub violations: Vec<Violation>,
+}
+
+impl Run {
+    /// Each with its sale, if it has one.
+    pub fn all_violations(&self) -> impl Iterator<Item = (Option<&str>, &Violation)> {
+        let of_sales =
+            self.sales.iter().flat_map(|sale| sale.violations.iter().map(|broken| (Some(&*sale.sale), broken)));
+        self.violations.iter().map(|broken| (None, broken)).chain(of_sales)
+    }
+
+    pub fn report(&self) -> PathBuf {
+        self.plan.folder.join("report.html")
+    }
+
+    fn save(&self) -> Result<()> {
+        fs::write(self.report(), report::page(self))?;
+        if self.all_violations().next().is_some() {
+            let folder = self.plan.folder.join("histories");
+            fs::create_dir(&folder)?;
+            for Judged { sale, history, violations, .. } in &self.sales {
+                let broken: String = violations.iter().map(|violation| format!("Broken: {violation}\n")).collect();
+                fs::write(folder.join(format!("{sale}.txt")), format!("{history}{broken}"))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Makes a run's folder and gives the one for its logs. What an earlier run left there is never overwritten.
+pub fn make_folder(folder: &Path) -> Result<PathBuf> {
+    let logs = folder.join("logs");
+    let made = fs::create_dir_all(folder).and_then(|()| fs::create_dir(&logs));
+    made.with_context(|| format!("can't make {}. Give --out a new folder", logs.display()))?;
+    Ok(logs)
+}
+
+/// Leaves the report in the plan's folder. It needs a runtime with a worker, on which the network runs.
+pub async fn run(plan: Plan, progress: &ProgressBar) -> Result<Run> {
+    progress.set_message("starting the cluster");
+    let (dice, logs, mut postgres) = (Dice::new(plan.seed), make_folder(&plan.folder)?, Postgres::init()?);
+    postgres.start(&logs.join("postgres.log"))?;
+    let rig = Rig::start(&plan.stockade, dice.pick(2..=4) as u16, Some(&postgres), &logs).await?;
+    let client = Client::new(&rig, dice.fork());
+    let (market, stage) = (Market::new(&client), Stage::new(&rig, &client, postgres, &logs));
+
+    {
+        let mut trade = std::pin::pin!(market.trade(dice.fork()));
+        tokio::select! {
+            () = &mut trade => unreachable!("the market is still open"),
+            done = stage.perform(&plan, dice.fork(), progress) => done?,
+        }
+        progress.set_message("the faults have healed: letting the last sales finish");
+        market.is_open.set(false);
+        // A sale that is stuck now is one that can't be closed, and that is reported.
+        let _ = timeout(PATIENCE, trade).await;
+    }
+    let traded_until = client.now();
+    sleep(SETTLING).await;
+    progress.set_message("selling what is left");
+    market.close().await;
+
+    progress.set_message("checking");
+    let (incidents, mut violations, postgres) = stage.finish();
+    let (sales, unread) = market.judge(&postgres).await;
+    violations.extend(unread);
+    let run = Run { shards: rig.shards, plan, incidents, traded_until, sales, violations };
+    run.save()?;
+    Ok(run)
+}

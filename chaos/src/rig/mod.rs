@@ -1,0 +1,162 @@
+//! A real cluster on one machine, with everything between and under its processes within reach of a fault.
+
+#[path = "../../shim/src/control.rs"]
+mod control;
+mod network;
+mod postgres;
+mod process;
+mod server;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+pub use control::Knob;
+use futures_util::future::join_all;
+pub use network::{Harm, Harmed, Network, Way};
+pub use postgres::Postgres;
+pub use process::{Process, output_of, own_host};
+use proto::cluster::Cluster;
+use proto::keys::Keys;
+pub use rustix::process::Signal;
+pub use server::{Server, last_words};
+use tempfile::TempDir;
+use tokio::sync::MutexGuard;
+use tokio::time::{Instant, sleep};
+
+/// The places of the processes in [`Rig::servers`].
+pub const NODES: [usize; 3] = [0, 1, 2];
+pub const ROUTERS: [usize; 2] = [3, 4];
+
+const NAMES: [&str; 5] = ["a", "b", "c", "router-1", "router-2"];
+const FIRST_PORT: usize = 17100;
+const FIRST_OPS_PORT: usize = 17200;
+/// Far longer than anything takes that works.
+pub const PATIENCE: Duration = Duration::from_secs(60);
+
+/// Looks until there is something to see, or the time is up.
+pub async fn within<T>(patience: Duration, mut look: impl AsyncFnMut() -> Option<T>) -> Option<T> {
+    let start = Instant::now();
+    loop {
+        match look().await {
+            None if start.elapsed() < patience => sleep((start.elapsed() / 20).max(Duration::from_millis(2))).await,
+            seen => return seen,
+        }
+    }
+}
+
+pub struct Rig {
+    pub servers: Vec<Server>,
+    pub network: Network,
+    pub stockade: PathBuf,
+    pub shards: u16,
+    pub admin_key: String,
+    pub http: reqwest::Client,
+    host: String,
+    _scratch: TempDir,
+}
+
+impl Rig {
+    /// Starts three nodes and two routers, and waits until all are linked. Each gets a log in `logs`.
+    pub async fn start(stockade: &Path, shards: u16, postgres: Option<&Postgres>, logs: &Path) -> Result<Self> {
+        rlimit::increase_nofile_limit(u64::MAX)?;
+        let _ = proto::tls::provider().install_default();
+        let missing = || format!("there is no {}. Build it with `make build`, or give --stockade", stockade.display());
+        let (stockade, scratch, host) = (stockade.canonicalize().with_context(missing)?, TempDir::new()?, own_host());
+        // The shim compares paths as the kernel spells them.
+        let root = scratch.path().canonicalize()?;
+        let address = |at: usize| format!("{host}:{}", FIRST_PORT + at);
+
+        let mut init = Command::new(&stockade);
+        init.arg("init").arg(root.join("cluster")).arg(format!("--shards={shards}"));
+        output_of(init.args(NODES.map(|node| format!("--node={}={}", NAMES[node], address(node)))))?;
+        let admin_key = Keys::load(&Cluster::load(&root.join("cluster"))?)?.admin;
+
+        let (mut network, mut servers) = (Network::default(), Vec::new());
+        for (at, name) in NAMES.into_iter().enumerate() {
+            // Each has its own copy of the config, in which the others' addresses are those of its relays.
+            let home = root.join(name);
+            fs::create_dir(&home)?;
+            output_of(Command::new("cp").arg("-a").arg(root.join("cluster")).arg(&home))?;
+            let path = home.join("cluster/cluster.toml");
+            let mut config = fs::read_to_string(&path)?;
+            for node in NODES.into_iter().filter(|node| *node != at) {
+                let relay = network.connect((at, node), address(node).parse()?).await?;
+                config = config.replace(&address(node), &relay.to_string());
+            }
+            fs::write(path, config)?;
+
+            let mut command = Command::new(&stockade);
+            if NODES.contains(&at) {
+                command.args(["node", "--name", name, "--data", control::DATA]);
+            } else {
+                command.args(["router", "--listen", &address(at)]);
+                command.args(postgres.map(|postgres| format!("--postgres={}", postgres.url())));
+            }
+            command.args(["--cluster=cluster", &format!("--ops-listen={host}:{}", FIRST_OPS_PORT + at)]);
+            servers.push(Server::new(name.into(), command, home, logs)?);
+        }
+        let http = reqwest::Client::builder().no_proxy().build()?;
+        let rig = Self { servers, network, stockade, shards, admin_key, http, host, _scratch: scratch };
+        rig.servers.iter().try_for_each(Server::start)?;
+        rig.until_whole().await.with_context(|| format!("the cluster did not start: see {}", logs.display()))?;
+        Ok(rig)
+    }
+
+    /// Waits until every process is ready, and every node has linked to the others.
+    pub async fn until_whole(&self) -> Option<()> {
+        let is_whole = async || {
+            let pages = join_all((0..self.servers.len()).map(|at| self.ops_page(at, "readyz"))).await;
+            (pages.iter().all(Option::is_some) && NODES.into_iter().all(|node| self.has_linked(node))).then_some(())
+        };
+        within(PATIENCE, is_whole).await
+    }
+
+    /// Whether both of its peers have let in the node's running process.
+    pub fn has_linked(&self, node: usize) -> bool {
+        let log = self.servers[node].log();
+        NODES.into_iter().all(|peer| peer == node || log.contains(&format!("linked to node {}", NAMES[peer])))
+    }
+
+    pub fn url(&self, router: usize) -> String {
+        format!("http://{}:{}", self.host, FIRST_PORT + router)
+    }
+
+    async fn ops_page(&self, server: usize, page: &str) -> Option<String> {
+        let request = self.http.get(format!("http://{}:{}/{page}", self.host, FIRST_OPS_PORT + server));
+        request.timeout(Duration::from_secs(1)).send().await.ok()?.error_for_status().ok()?.text().await.ok()
+    }
+
+    /// The value of a metric, which is given with its labels.
+    pub async fn metric(&self, server: usize, metric: &str) -> Option<f64> {
+        let page = self.ops_page(server, "metrics").await?;
+        page.lines().find_map(|line| line.strip_prefix(metric)?.strip_prefix(' ')?.parse().ok())
+    }
+
+    pub async fn raft_metric(&self, node: usize, name: &str, group: u16) -> Option<f64> {
+        self.metric(node, &format!("stockade_raft_{name}{{node=\"{}\",group=\"{group}\"}}", node + 1)).await
+    }
+
+    /// A node that says it leads a group.
+    pub async fn leader(&self, group: u16) -> Option<usize> {
+        let claims = join_all(NODES.map(|node| self.raft_metric(node, "is_leader", group))).await;
+        claims.into_iter().position(|leads| leads == Some(1.0))
+    }
+
+    /// Waits until no other fault has these processes.
+    pub async fn claim(&self, servers: &[usize]) -> (Vec<&Server>, Vec<MutexGuard<'_, ()>>) {
+        let mut guards = Vec::new();
+        // Always in one order, so that two faults never wait for each other.
+        for (_, server) in self.servers.iter().enumerate().filter(|(at, _)| servers.contains(at)) {
+            guards.push(server.claim.lock().await);
+        }
+        (servers.iter().map(|at| &self.servers[*at]).collect(), guards)
+    }
+
+    /// Such as "a, router-1".
+    pub fn names(&self, servers: &[usize]) -> String {
+        servers.iter().map(|at| NAMES[*at]).collect::<Vec<_>>().join(", ")
+    }
+}

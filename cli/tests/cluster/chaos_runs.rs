@@ -1,0 +1,86 @@
+//! The binary on the rig of `chaos/`, whose own tests can't have it built.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use chaos::real::{self, Fault, Plan};
+use chaos::report;
+use chaos::rig::{Knob, NODES, ROUTERS, Rig, Server};
+use clap::ValueEnum;
+use indicatif::ProgressBar;
+use jiff::{SignedDuration, Timestamp};
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use crate::harness::{Api, in_seconds, until};
+
+const STOCKADE: &str = env!("CARGO_BIN_EXE_stockade");
+
+async fn every_fault_keeps_every_promise(seed: u64, mixed: bool, seconds: u64) {
+    let (out, faults) = (TempDir::new_in(env!("CARGO_TARGET_TMPDIR")).unwrap(), Fault::value_variants().to_vec());
+    let plan = Plan {
+        stockade: STOCKADE.into(),
+        seed,
+        injections: faults.len(),
+        faults,
+        seconds,
+        mixed,
+        folder: out.path().into(),
+    };
+    let run = real::run(plan, &ProgressBar::hidden()).await.unwrap();
+    if let Some((sale, violation)) = run.all_violations().next() {
+        let _ = out.keep();
+        panic!("{violation}\nin {sale:?} of `{}`. See {}", report::command(&run.plan), run.report().display());
+    }
+    assert_eq!(
+        run.incidents.iter().map(|incident| incident.fault).collect::<BTreeSet<_>>().len(),
+        run.plan.faults.len()
+    );
+    assert!(run.sales.iter().filter(|sale| !sale.history.versions.is_empty()).count() > 20);
+    let page = std::fs::read_to_string(run.report()).unwrap();
+    assert!(page.contains("Every promise was kept") && !page.contains("not tested"));
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+async fn faults_alone() {
+    every_fault_keeps_every_promise(1, false, 60).await;
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+async fn faults_mixed() {
+    every_fault_keeps_every_promise(2, true, 150).await;
+}
+
+fn is_today(time: &Value) -> bool {
+    time.as_str().unwrap().parse::<Timestamp>().unwrap().duration_since(Timestamp::now()).abs()
+        < SignedDuration::from_hours(1)
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+async fn a_clock_that_jumps_a_day_ahead_ends_no_hold_and_no_sale() {
+    for as_leader in [true, false] {
+        let logs = TempDir::new().unwrap();
+        let rig = Rig::start(Path::new(STOCKADE), 1, None, logs.path()).await.unwrap();
+        let api = Api::new(rig.url(ROUTERS[0]), Some(rig.admin_key.clone()));
+        api.put_sale(json!({"ends_at": in_seconds(3600), "items": [{"sku": "A", "stock": 100}]})).await;
+        let first = api.buy_until_known("first").await.id();
+
+        // The one shard is led by the second node whenever that is well.
+        until("the leader", Some(NODES[1]), async || rig.leader(1).await).await;
+        for server in [NODES[usize::from(as_leader)], ROUTERS[0]] {
+            rig.servers[server].turn(Knob::ClockAheadSeconds, 86_400).unwrap();
+        }
+        assert!(!is_today(&api.get("/v1/time").await.body["now"]), "the shim shifts clocks");
+        for n in 0..40 {
+            // For the second half, the wrong clock is one of only two.
+            if n == 20 {
+                Server::kill_all(&[&rig.servers[NODES[2]]]);
+            }
+            let order = api.buy_until_known(&format!("u-{n}")).await;
+            assert!(order.is_order() && is_today(&order.body["created_at"]), "{order:?}");
+            tokio::time::sleep(std::time::Duration::from_millis(if n < 20 { 20 } else { 200 })).await;
+        }
+        assert_eq!(api.read(&first).await["status"], "held");
+        assert_eq!(api.counts().await, [59, 41, 0]);
+    }
+}
