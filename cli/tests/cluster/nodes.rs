@@ -84,9 +84,10 @@ async fn a_node_on_an_older_copy_of_its_data_stays_out_even_after_the_others_res
     }
     cluster.kill(&["a", "c"]);
     cluster.start_node("c");
-    for _ in 0..2 {
-        run_node(&cluster, "a", "backup").fails_saying("it was seen before with newer data");
-    }
+    run_node(&cluster, "a", "backup").fails_saying("it was seen before with newer data");
+    cluster.kill(&["c"]);
+    cluster.start_node("b");
+    run_node(&cluster, "a", "backup").fails_saying("node c refuses this node");
     cluster.start_nodes();
     cluster.processes["a"].logs("linked to node c").await;
     assert_eq!(api.counts().await, [970, 30, 0]);

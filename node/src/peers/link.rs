@@ -5,7 +5,7 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use bytes::Bytes;
 use ledger::GroupId;
 use parking_lot::Mutex;
@@ -23,7 +23,6 @@ use tonic::{Code, Status, Streaming};
 
 use super::Peers;
 use super::calls::Call;
-use crate::store::KEEP_IT_OUT;
 
 const RECONNECT_PAUSE: Duration = Duration::from_millis(100);
 
@@ -76,7 +75,7 @@ impl Link {
             let failure = match self.client.clone().link(peers.frames(UnboundedReceiverStream::new(messages))).await {
                 Ok(answers) => self.serve(&peers, outbox, answers.into_inner()).await.err(),
                 Err(status) if status.code() == Code::DataLoss => {
-                    bail!("node {} refuses this node: {}. {KEEP_IT_OUT}", self.name, status.message())
+                    return Err(peers.witness.refused(&self.name, status.message()).await.into());
                 }
                 Err(status) => Some(status),
             };

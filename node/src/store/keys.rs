@@ -59,6 +59,11 @@ impl Key {
         Self { table: Table::Facts, bytes: b"identity".into() }
     }
 
+    /// Why a peer refused this folder, if one has.
+    pub fn refusal() -> Self {
+        Self { table: Table::Facts, bytes: b"refusal".into() }
+    }
+
     pub fn peer(node: NodeId) -> Self {
         Self { table: Table::Facts, bytes: b"peer".into() }.then(node.to_be_bytes())
     }

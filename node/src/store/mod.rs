@@ -16,7 +16,6 @@ mod tests;
 mod witness;
 
 pub use checkpoint::Stored;
-pub use database::KEEP_IT_OUT;
 pub use disk::Disk;
 pub use identity::Identity;
 pub use journal::Journal;

@@ -54,6 +54,11 @@ fn read_mark(folder: &Path) -> io::Result<u64> {
 fn read_back(db: &DB, table: Table) -> io::Result<Vec<u64>> {
     let mut options = ReadOptions::default();
     options.fill_cache(false);
+    #[expect(
+        deprecated,
+        reason = "the blocks of a purged log are skipped otherwise, until a compaction fails on them"
+    )]
+    options.set_ignore_range_deletions(true);
     let (mut rows, mut batons) = (db.raw_iterator_cf_opt(family(db, table), options), Vec::new());
     let prefix = Key::batons(table).bytes;
     rows.seek_to_first();
@@ -111,7 +116,9 @@ mod tests {
     use tempfile::TempDir;
 
     use super::*;
-    use crate::store::{Disk, KEEP_IT_OUT};
+    use crate::store::Disk;
+    use crate::store::database::KEEP_IT_OUT;
+    use crate::store::disk::Writes;
 
     const STARTS: u64 = 3;
     const WRITES: u64 = 40;
@@ -131,6 +138,24 @@ mod tests {
             }
         }
         folder
+    }
+
+    #[test]
+    fn damage_among_deleted_entries_is_found_at_the_start_too() {
+        let (folder, log) = (TempDir::new().unwrap(), |index| Key::log(GroupId(1), index));
+        let fills: [&dyn Fn(&mut Writes); _] =
+            [&|writes| (0..100).for_each(|index| writes.put(log(index), &vec![1_u8; 10_000])), &|writes| {
+                writes.delete_range(log(0)..log(99))
+            }];
+        for fill in fills {
+            let disk = Disk::open(folder.path()).unwrap();
+            disk.queue(fill);
+            disk.sync_blocking().unwrap();
+        }
+        let files = fs::read_dir(&folder).unwrap().flatten();
+        let table = files.max_by_key(|file| file.metadata().unwrap().len()).unwrap().path();
+        File::options().write(true).open(table).unwrap().write_all_at(&[0; 8], 500_000).unwrap();
+        assert!(Disk::open(folder.path()).is_err_and(|refusal| refusal.to_string().contains("checksum")));
     }
 
     /// `None` is a file that is gone.

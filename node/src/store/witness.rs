@@ -14,6 +14,7 @@ use proto::wire::Hello;
 use serde::{Deserialize, Serialize};
 
 use super::Disk;
+use super::database::KEEP_IT_OUT;
 use super::keys::Key;
 
 const NOTE_INTERVAL: Duration = Duration::from_millis(100);
@@ -33,8 +34,11 @@ pub struct Witness {
 }
 
 impl Witness {
-    /// Blocks.
+    /// Fails for a folder that a peer has refused. Blocks.
     pub fn open(disk: Arc<Disk>, peers: impl Iterator<Item = NodeId>) -> io::Result<Self> {
+        if let Some(refusal) = disk.get::<String>(Key::refusal())? {
+            return Err(io::Error::other(refusal));
+        }
         let mut sightings = BTreeMap::new();
         for peer in peers {
             sightings.extend(disk.get(Key::peer(peer))?.map(|sighting| (peer, (sighting, Instant::now()))));
@@ -55,6 +59,14 @@ impl Witness {
         } else {
             None
         })
+    }
+
+    /// Keeps this node's own folder out for good. Otherwise it would get in while that peer is away, or once its
+    /// restarts had written enough to look new.
+    pub async fn refused(&self, peer: &str, why: &str) -> io::Error {
+        let refusal = format!("node {peer} refuses this node: {why}. {KEEP_IT_OUT}");
+        self.disk.queue(|writes| writes.put(Key::refusal(), &refusal));
+        self.disk.sync().await.err().unwrap_or_else(|| io::Error::other(refusal))
     }
 
     pub fn heard(&self, hello: &Hello, synced: u64) {

@@ -54,8 +54,8 @@ impl Act<'_> {
         if within(WATCH, async || (gives().await > before).then_some(())).await.is_none() {
             return Ok(());
         }
-        // The Give may have to wait for the answer to an earlier batch, and then its own is as late again.
-        sleep(ANSWER_DELAY).await;
+        // The Give may have to wait for the answer to an earlier batch, but its own can't come sooner than this.
+        sleep(ANSWER_DELAY * 4 / 5).await;
         self.note(&servers[0].name);
         Server::kill_all(&servers);
         drop(delay);
