@@ -2,8 +2,8 @@ use std::collections::HashSet;
 use std::mem::discriminant;
 use std::path::Path;
 
-use stockade_chaos::check::{Event, Promise, Row, Violation, check_feed};
-use stockade_chaos::history::{Call, History, Order, Outcome, Request, Span, Status, Version};
+use stockade_chaos::check::{Event, Promise, Row, Violation, check, check_feed};
+use stockade_chaos::history::{Call, History, Lines, Order, Outcome, Request, Span, Status, Step, Terms, Version};
 use stockade_chaos::plant::BUGS;
 use stockade_chaos::sim;
 
@@ -106,6 +106,33 @@ fn the_checker_notices_a_history_that_breaks_each_promise() {
         let broken = promises(schedule.violations());
         assert!(broken.contains(&promise), "forgery {nth}: {promise:?} is not among {broken:?}");
     }
+}
+
+#[test]
+fn the_checker_notices_a_hold_that_ends_before_its_extension_and_a_late_confirm_that_fails_for_nothing() {
+    let forged = |request: fn(&Version) -> Step, outcome: fn(&Order) -> Outcome| {
+        // A sale of one item with room for all, whose one hold expires.
+        let lines = |count| Lines::from([("A".into(), count)]);
+        let terms = Terms { stock: lines(5), sale_limit: 5, item_limits: lines(5), hold_seconds: 1, ends_at: None };
+        let held = Order {
+            id: "1".into(),
+            version: 1,
+            status: Status::Held,
+            buyer: "b".into(),
+            key: "k".into(),
+            lines: lines(1),
+        };
+        let at = |time, order| Version { order, span: Span { from: time, by: time }, stamp: time };
+        let versions =
+            vec![at(0, held.clone()), at(1000, Order { version: 2, status: Status::Expired, ..held.clone() })];
+        let request = Request::Step { order: "1".into(), step: request(&versions[1]) };
+        let calls = vec![Call { start: 900, end: 1100, request, outcome: outcome(&held) }];
+        promises(check(&History { terms, calls, versions, ..History::default() }))
+    };
+    let found = |order: &Order| Outcome::Found(order.clone());
+    assert!(!forged(|expiry| Step::Extend { until: expiry.stamp }, found).contains(&Promise::NothingEndsEarly));
+    assert!(forged(|expiry| Step::Extend { until: expiry.stamp + 1 }, found).contains(&Promise::NothingEndsEarly));
+    assert!(forged(|_| Step::Confirm, |_| Outcome::HoldExpired).contains(&Promise::NoFalseSoldOut));
 }
 
 #[test]

@@ -3,12 +3,35 @@
 
 use super::books::{Books, has_units, is_sold};
 use super::{Promise, Verdict};
-use crate::history::{History, Outcome, Request, Time};
+use crate::history::{Call, History, Outcome, Request, Step, Time, Version};
 
 const ALLOWANCE: Time = 2000;
 
+/// Once a late confirm has failed, all later ones do. So it is enough that one which may have been the first is true.
+fn check_late_confirms(history: &History, taken: &Books, verdict: &mut Verdict) {
+    let is_confirm = |call: &&Call| matches!(call.request, Request::Step { step: Step::Confirm, .. });
+    for failed in history.calls.iter().filter(is_confirm).filter(|call| call.outcome == Outcome::HoldExpired) {
+        let Request::Step { order: id, .. } = &failed.request else { continue };
+        let Some(Version { order, .. }) = history.versions.iter().find(|version| version.order.id == *id) else {
+            continue;
+        };
+        let is_true = |call: &Call| {
+            let room = |sku| taken.room(&order.buyer, sku).throughout(call.start, failed.end);
+            let free = |sku| taken.free(sku).throughout(call.start - ALLOWANCE, failed.end);
+            room(None) < order.lines.values().sum::<u64>() as i64
+                || order.lines.iter().any(|(sku, count)| room(Some(sku)).min(free(sku)) < *count as i64)
+        };
+        let may_be_first = |call: &&Call| {
+            call.request == failed.request && (call.outcome == failed.outcome || call.outcome.is_in_doubt())
+        };
+        let evidence = format_args!("the units and the limits were free throughout {failed:?}");
+        verdict.require(history.calls.iter().filter(may_be_first).any(is_true), Promise::NoFalseSoldOut, evidence);
+    }
+}
+
 pub fn check(history: &History, verdict: &mut Verdict) {
     let (taken, sold) = (Books::new(history, has_units), Books::new(history, is_sold));
+    check_late_confirms(history, &taken, verdict);
     for call in &history.calls {
         let Request::Place { buyer, lines, partial, .. } = &call.request else { continue };
         let needed = |asked: u64| if *partial { 1 } else { asked as i64 };

@@ -1,7 +1,7 @@
 //! What is promised about time.
 
 use super::{Promise, Verdict};
-use crate::history::{History, Outcome, Status, Time, Version};
+use crate::history::{Call, History, Outcome, Request, Status, Step, Time, Version};
 
 pub const ANSWERED_WITHIN: Time = 5000;
 /// How far the cluster's time may be ahead of the true time.
@@ -14,7 +14,12 @@ pub fn check(history: &History, verdict: &mut Verdict) {
         require(*stamp <= span.by + LEEWAY, format_args!("{version:?} is stamped with a time that had not come"));
         if order.status == Status::Expired {
             let first = history.versions.iter().find(|first| first.order.id == order.id).expect("it is one itself");
-            let end = first.stamp + 1000 * history.terms.hold_seconds as Time;
+            let extension = |call: &Call| match &call.request {
+                Request::Step { order: id, step: Step::Extend { until } } if *id == order.id => Some(*until),
+                _ => None,
+            };
+            let extensions = history.calls.iter().filter(|call| call.outcome.is_success()).filter_map(extension);
+            let end = extensions.fold(first.stamp + 1000 * history.terms.hold_seconds as Time, Time::max);
             require(*stamp >= end, format_args!("{version:?} was to be held until {end}"));
         }
     }

@@ -91,14 +91,14 @@ pub const BUGS: &[Bug] = &[
             "let mut latest = BTreeMap::new();",
             "transaction.batch_execute(\"COMMIT; BEGIN\").await?;\nlet mut latest = BTreeMap::new();",
         )],
-        faults: &[Fault::PostgresRestart, Fault::KillRouter],
+        faults: &[Fault::PostgresRestart],
         breaks: Promise::ReachesPostgres,
     },
     Bug {
         name: "doubt-answered-unavailable",
         file: "router/src/effort.rs",
         edits: &[("if self.doubtful { Failure::Unknown } else { failure }", "failure")],
-        faults: &[Fault::RouterCut, Fault::OneWay, Fault::KillMajority],
+        faults: &[Fault::RouterCut],
         breaks: Promise::UnknownIsSaid,
     },
     Bug {

@@ -97,17 +97,18 @@ pub async fn run(plan: Plan, progress: &ProgressBar) -> Result<Run> {
     let client = Client::new(&rig, dice.fork());
     let (market, stage) = (Market::new(&client), Stage::new(&rig, &client, postgres, &logs));
 
-    {
+    let performed = {
         let mut trade = std::pin::pin!(market.trade(dice.fork()));
-        tokio::select! {
+        let performed = tokio::select! {
             () = &mut trade => unreachable!("the market is still open"),
-            done = stage.perform(&plan, dice.fork(), progress) => done?,
-        }
+            performed = stage.perform(&plan, dice.fork(), progress) => performed,
+        };
         progress.set_message("the faults have healed: letting the last sales finish");
         market.is_open.set(false);
         // A sale that is stuck now is one that can't be closed, and that is reported.
         let _ = timeout(PATIENCE, trade).await;
-    }
+        performed
+    };
     let traded_until = client.now();
     sleep(SETTLING).await;
     progress.set_message("selling what is left");
@@ -119,5 +120,5 @@ pub async fn run(plan: Plan, progress: &ProgressBar) -> Result<Run> {
     violations.extend(unread);
     let run = Run { shards: rig.shards, plan, incidents, traded_until, sales, violations };
     run.save()?;
-    Ok(run)
+    performed.with_context(|| format!("the run was cut short. See {}", run.report().display())).map(|()| run)
 }

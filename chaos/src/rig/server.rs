@@ -105,14 +105,14 @@ impl Server {
         fs::metadata(self.home.join(SYNCS)).map_or(0, |file| file.len() / SYNC_RECORD_BYTES as u64)
     }
 
-    /// Cuts each file back to its last sync, or to any point after that. Gives the number of bytes lost.
+    /// Cuts each file back to its last sync, or to any point after that, or leaves zeros from there on. Gives the number of bytes lost.
     ///
     /// RocksDB only appends. A new file that has a deleted one's inode loses less than it might, and never more.
     pub fn drop_unsynced(&self, dice: &Dice) -> Result<u64> {
         let syncs = fs::read(self.home.join(SYNCS))?;
         let numbers: Vec<_> = syncs.as_chunks().0.iter().map(|bytes| u64::from_ne_bytes(*bytes)).collect();
         let synced: BTreeMap<_, _> = numbers.as_chunks().0.iter().map(|[inode, length]| (*inode, *length)).collect();
-        let (is_torn, mut lost) = (dice.one_in(3), 0);
+        let (is_torn, leaves_zeros, mut lost) = (dice.one_in(2), dice.one_in(3), 0);
         for path in fs::read_dir(self.data())? {
             let file = File::options().write(true).open(path?.path())?;
             let (inode, length) = file.metadata().map(|file| (file.ino(), file.len()))?;
@@ -120,6 +120,9 @@ impl Server {
             // A write within one sector is kept or lost whole.
             let kept = if is_torn { (dice.pick(safe..=length) / 512 * 512).max(safe) } else { safe };
             file.set_len(kept)?;
+            if leaves_zeros {
+                file.set_len(length)?;
+            }
             lost += length - kept;
         }
         Ok(lost)

@@ -17,19 +17,12 @@ use crate::harness::{Api, in_seconds, until};
 const STOCKADE: &str = env!("CARGO_BIN_EXE_stockade");
 
 async fn every_fault_keeps_every_promise(seed: u64, mixed: bool, seconds: u64) {
-    let (out, faults) = (TempDir::new_in(env!("CARGO_TARGET_TMPDIR")).unwrap(), Fault::value_variants().to_vec());
-    let plan = Plan {
-        stockade: STOCKADE.into(),
-        seed,
-        injections: faults.len(),
-        faults,
-        seconds,
-        mixed,
-        folder: out.path().into(),
-    };
+    let (out, faults) =
+        (TempDir::new_in(env!("CARGO_TARGET_TMPDIR")).unwrap().keep(), Fault::value_variants().to_vec());
+    let plan =
+        Plan { stockade: STOCKADE.into(), seed, injections: faults.len(), faults, seconds, mixed, folder: out.clone() };
     let run = real::run(plan, &ProgressBar::hidden()).await.unwrap();
     if let Some((sale, violation)) = run.all_violations().next() {
-        let _ = out.keep();
         panic!("{violation}\nin {sale:?} of `{}`. See {}", report::command(&run.plan), run.report().display());
     }
     assert_eq!(
@@ -39,6 +32,7 @@ async fn every_fault_keeps_every_promise(seed: u64, mixed: bool, seconds: u64) {
     assert!(run.sales.iter().filter(|sale| !sale.history.versions.is_empty()).count() > 20);
     let page = std::fs::read_to_string(run.report()).unwrap();
     assert!(page.contains("Every promise was kept") && !page.contains("not tested"));
+    std::fs::remove_dir_all(out).unwrap();
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]

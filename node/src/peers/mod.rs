@@ -59,7 +59,10 @@ impl Peers {
         let Some(frame @ Frame { hello: Some(hello), .. }) = &first else {
             return Err(Status::invalid_argument("a link begins with a hello"));
         };
-        if let Some(missed) = self.witness.misses(hello).await? {
+        // `DataLoss` keeps the peer out for good, so an error of this node's own must not turn into it.
+        if let Some(missed) =
+            self.witness.misses(hello).await.map_err(|error| Status::unavailable(error.to_string()))?
+        {
             return Err(Status::data_loss(format!("it was seen before with {missed}")));
         }
         self.heard(hello, frame);

@@ -86,7 +86,9 @@ impl Disk {
         Ok(Arc::new(Self { shared, writer: Some(writer) }))
     }
 
-    /// The number of the last write that is on disk. For one folder it never falls.
+    /// The number of a write that is on disk, as late as any that was waited for. For one folder it never falls.
+    ///
+    /// Others don't raise it, or peers that note down each other's would never come to rest.
     pub fn synced(&self) -> u64 {
         self.shared.synced.load(Relaxed)
     }
@@ -164,8 +166,11 @@ impl Shared {
             }
             let Pending { batch, waiting, closing } = mem::take(&mut *pending);
             drop(pending);
-            if !self.failure.initialized() {
-                let _ = self.write(batch, !waiting.is_empty(), &mut seal, &sync_seconds).map_err(|why| self.fail(why));
+            if !batch.is_empty() && !self.failure.initialized() {
+                let _ = self.write(batch, &mut seal, &sync_seconds).map_err(|why| self.fail(why));
+            }
+            if !waiting.is_empty() && !self.failure.initialized() {
+                self.synced.store(self.db.latest_sequence_number(), Relaxed);
             }
             for done in waiting {
                 done(self.failure.get().map_or(Ok(()), |failure| Err(io::Error::other(failure.clone()))));
@@ -176,22 +181,15 @@ impl Shared {
         }
     }
 
-    fn write(&self, mut batch: WriteBatch, syncs: bool, seal: &mut Seal, sync_seconds: &Histogram) -> io::Result<()> {
-        if !batch.is_empty() {
-            seal.pass_baton(&self.db, &mut batch);
-            self.db.write(batch).map_err(explained)?;
-        }
-        let (last, start) = (self.db.latest_sequence_number(), Instant::now());
-        if last == self.synced.load(Relaxed) {
-            return Ok(());
-        }
-        self.db.flush_wal(syncs).map_err(explained)?;
-        if syncs {
-            sync_seconds.record(start.elapsed());
-            seal.mark(last)?;
-            self.synced.store(last, Relaxed);
-        }
-        Ok(())
+    /// Even a batch that nobody waits for is synced before the next. RocksDB may start a new WAL between the two, and a
+    /// crash could then keep the later and lose the earlier.
+    fn write(&self, mut batch: WriteBatch, seal: &mut Seal, sync_seconds: &Histogram) -> io::Result<()> {
+        seal.pass_baton(&self.db, &mut batch);
+        self.db.write(batch).map_err(explained)?;
+        let start = Instant::now();
+        self.db.flush_wal(true).map_err(explained)?;
+        sync_seconds.record(start.elapsed());
+        seal.mark(self.db.latest_sequence_number())
     }
 }
 

@@ -158,6 +158,23 @@ mod tests {
         assert!(Disk::open(folder.path()).is_err_and(|refusal| refusal.to_string().contains("checksum")));
     }
 
+    #[test]
+    fn a_write_that_power_loss_left_in_zeros_is_dropped() {
+        let (folder, last) = (used_folder(), Key::log(GroupId(1), u64::MAX));
+        let disk = Disk::open(folder.path()).unwrap();
+        let mark = fs::read(folder.path().join(MARK_FILE)).unwrap();
+        disk.queue(|writes| writes.put(last.clone(), &vec![1_u8; 100_000]));
+        drop(disk);
+        fs::write(folder.path().join(MARK_FILE), mark).unwrap();
+        let mut files = fs::read_dir(&folder).unwrap().flatten().map(|file| file.path());
+        let wal =
+            File::options().write(true).open(files.find(|path| path.extension() == Some("log".as_ref())).unwrap());
+        wal.unwrap().write_all_at(&[0; 60_000], 40_960).unwrap();
+        let disk = Disk::open(folder.path()).unwrap();
+        assert_eq!(disk.get::<Vec<u8>>(last).unwrap(), None);
+        assert!(disk.get::<Vec<u64>>(Key::log(GroupId(1), STARTS * WRITES - 1)).unwrap().is_some());
+    }
+
     /// `None` is a file that is gone.
     fn damages(bytes: &[u8]) -> Vec<Option<Vec<u8>>> {
         let places = || (0..8).map(|eighth| bytes.len() * eighth / 8).chain(bytes.len().checked_sub(1));

@@ -27,10 +27,22 @@ struct Sighting {
     synced: u64,
 }
 
+struct Peer {
+    known: Sighting,
+    /// The `synced` that was last written down, and when.
+    noted: u64,
+    noted_at: Instant,
+}
+
+impl Peer {
+    fn as_noted(known: Sighting) -> Self {
+        Self { known, noted: known.synced, noted_at: Instant::now() }
+    }
+}
+
 pub struct Witness {
     disk: Arc<Disk>,
-    /// Each with when it was last written down.
-    sightings: Mutex<BTreeMap<NodeId, (Sighting, Instant)>>,
+    peers: Mutex<BTreeMap<NodeId, Peer>>,
 }
 
 impl Witness {
@@ -39,17 +51,17 @@ impl Witness {
         if let Some(refusal) = disk.get::<String>(Key::refusal())? {
             return Err(io::Error::other(refusal));
         }
-        let mut sightings = BTreeMap::new();
+        let mut seen = BTreeMap::new();
         for peer in peers {
-            sightings.extend(disk.get(Key::peer(peer))?.map(|sighting| (peer, (sighting, Instant::now()))));
+            seen.extend(disk.get(Key::peer(peer))?.map(|sighting| (peer, Peer::as_noted(sighting))));
         }
-        Ok(Self { disk, sightings: Mutex::new(sightings) })
+        Ok(Self { disk, peers: Mutex::new(seen) })
     }
 
     /// What this peer was seen with that it no longer has, if anything.
     pub async fn misses(&self, hello: &Hello) -> io::Result<Option<&'static str>> {
         let first = Sighting { folder: hello.folder, start: hello.start, synced: hello.synced_at_start };
-        let (known, _) = *self.sightings.lock().entry(hello.node).or_insert_with(|| self.note(hello.node, first));
+        let known = self.peers.lock().entry(hello.node).or_insert_with(|| self.note(hello.node, first)).known;
         // Before anything rests on a peer, its folder is known for good.
         self.disk.sync().await?;
         Ok(if known.folder != hello.folder {
@@ -70,16 +82,18 @@ impl Witness {
     }
 
     pub fn heard(&self, hello: &Hello, synced: u64) {
-        if let Some((known, noted)) = self.sightings.lock().get_mut(&hello.node)
-            && synced > known.synced
-            && noted.elapsed() >= NOTE_INTERVAL
-        {
-            (*known, *noted) = self.note(hello.node, Sighting { start: hello.start, synced, ..*known });
+        let mut peers = self.peers.lock();
+        let Some(peer) = peers.get_mut(&hello.node) else { return };
+        if synced > peer.known.synced {
+            peer.known = Sighting { start: hello.start, synced, ..peer.known };
+        }
+        if peer.known.synced > peer.noted && peer.noted_at.elapsed() >= NOTE_INTERVAL {
+            *peer = self.note(hello.node, peer.known);
         }
     }
 
-    fn note(&self, peer: NodeId, sighting: Sighting) -> (Sighting, Instant) {
+    fn note(&self, peer: NodeId, sighting: Sighting) -> Peer {
         self.disk.queue(|writes| writes.put(Key::peer(peer), &sighting));
-        (sighting, Instant::now())
+        Peer::as_noted(sighting)
     }
 }

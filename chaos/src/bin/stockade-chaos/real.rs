@@ -15,6 +15,8 @@ use tokio::signal::unix::{SignalKind, signal};
 
 /// How often progress is printed where there is no terminal to show it on.
 const LOG_INTERVAL: Duration = Duration::from_secs(10);
+const MEDIAN_FAILOVER_SECONDS: f64 = 1.0;
+const WORST_FAILOVER_SECONDS: f64 = 2.0;
 const SHOWN_EVIDENCE_CHARS: usize = 400;
 
 /// A signal drops the work, and with it every process and scratch folder that it made.
@@ -175,13 +177,19 @@ impl Failover {
         let found = failover::measure(&self.binary.stockade, self.kills.into(), self.seconds, &logs, progress).await?;
         progress.finish_and_clear();
         println!("Until every shard has taken an order, over {} times each:", self.kills);
+        let mut is_met = found.elections_under_load == 0;
         for (how, mut waits) in [("a node is killed", found.killed), ("a node falls silent", found.silent)] {
             waits.sort();
             let [median, worst] = [waits.len() / 2, waits.len() - 1].map(|at| waits[at].as_secs_f64());
             println!("  after {how:<22}median {median:.2} s, worst {worst:.2} s");
+            is_met &= median <= MEDIAN_FAILOVER_SECONDS && worst <= WORST_FAILOVER_SECONDS;
         }
         let (elections, rate) = (found.elections_under_load, found.orders_per_second);
         println!("Elections in {} s at {rate:.0} orders a second: {elections}", self.seconds);
-        Ok(true)
+        let verdict = if is_met { "met" } else { "MISSED" };
+        println!(
+            "The targets are {verdict}: {MEDIAN_FAILOVER_SECONDS} s, {WORST_FAILOVER_SECONDS} s at worst, and no election."
+        );
+        Ok(is_met)
     }
 }

@@ -16,6 +16,13 @@ const WATCH: Duration = Duration::from_secs(6);
 /// With this many syncs since a point, to lose what came after it is to lose something that was confirmed.
 const TELLING_SYNCS: u64 = 30;
 
+/// Who can tell that a folder is bad.
+#[derive(Clone, Copy, PartialEq)]
+enum ToldBy {
+    Itself,
+    Peers,
+}
+
 /// Table files never change, so links will do for them.
 async fn copy_folder(from: PathBuf, to: PathBuf) -> Result<()> {
     let copy = move || {
@@ -60,14 +67,18 @@ impl Act<'_> {
         true
     }
 
-    /// Starts the node on another folder, where it must never log `taking_part`, and then on its own again.
-    async fn try_folder(&self, server: &Server, other: &Path, taking_part: &str) -> Result<()> {
+    /// Starts the node on another folder, where it must stay out, and then on its own again.
+    async fn try_folder(&self, server: &Server, other: &Path, told_by: ToldBy) -> Result<()> {
         let (data, own) = (server.data(), server.data().with_file_name("own"));
         fs::rename(&data, &own).and_then(|()| fs::rename(other, &data))?;
         server.start()?;
-        // With its peers out of reach, nobody tells it to go.
-        let (status, log) = server.expect_exit(WATCH).await;
-        let stays_out = !log.contains(taking_part) && (status.is_none() || log.contains("so it stays out"));
+        let (status, log) = server.expect_exit(if told_by == ToldBy::Itself { PATIENCE } else { WATCH }).await;
+        let says_why = status.is_some() && log.contains("so it stays out");
+        let stays_out = match told_by {
+            ToldBy::Itself => says_why && !log.contains("is listening"),
+            // While they are out of reach, nobody tells it to go.
+            ToldBy::Peers => (says_why || status.is_none()) && !log.contains("linked to node"),
+        };
         let evidence =
             || format!("{:?}: {}", self.begun.borrow().as_ref().map(|(_, details)| details), last_words(&log));
         self.require(stays_out, Promise::DamageStaysOut, evidence);
@@ -98,7 +109,7 @@ impl Act<'_> {
             }
         };
         self.note(format_args!("{} of {} is {how}", file.file_name().context("it has a name")?.display(), server.name));
-        self.try_folder(server, &other, "is listening").await
+        self.try_folder(server, &other, ToldBy::Itself).await
     }
 
     pub async fn wipe(&self) -> Result<()> {
@@ -108,7 +119,7 @@ impl Act<'_> {
         self.note(&server.name);
         Server::kill_all(&servers);
         fs::create_dir(&other)?;
-        self.try_folder(server, &other, "linked to node").await
+        self.try_folder(server, &other, ToldBy::Peers).await
     }
 
     pub async fn restore_old_copy(&self) -> Result<()> {
@@ -123,6 +134,6 @@ impl Act<'_> {
             return Ok(fs::remove_dir_all(other)?);
         }
         self.note(&server.name);
-        self.try_folder(server, &other, "linked to node").await
+        self.try_folder(server, &other, ToldBy::Peers).await
     }
 }

@@ -45,7 +45,7 @@ pub enum Fault {
     Partition,
     /// A node can send and not receive, or the reverse
     OneWay,
-    /// A router is cut off from one, two or all nodes
+    /// A router is cut off from one, two or all nodes, or only from their answers
     RouterCut,
     /// All that a process sends and receives is up to 400 ms late
     Delay,
@@ -69,7 +69,7 @@ pub enum Fault {
     ClockBehind,
     /// Postgres is away while orders are made
     PostgresDown,
-    /// Postgres crashes and starts again
+    /// Postgres crashes while the feed is in mid-transaction
     PostgresRestart,
     /// Postgres goes back to a copy from seconds before
     PostgresRewind,

@@ -48,7 +48,15 @@ impl Act<'_> {
     }
 
     pub async fn cut_router(&self) -> Result<()> {
-        self.cut(&[self.dice.one_of(ROUTERS)], &self.some_of(NODES, 3)).await
+        let (router, nodes) = ([self.dice.one_of(ROUTERS)], self.some_of(NODES, 3));
+        if self.dice.one_in(2) {
+            return self.cut(&router, &nodes).await;
+        }
+        // Its requests take effect, and it never hears so before it has to answer them.
+        self.note(format_args!("from {} to {}", self.rig.names(&nodes), self.rig.names(&router)));
+        let _harmed = self.rig.network.harm(ways(&nodes, &router), Harm::Cut);
+        self.dice.dawdle(4000..=5500).await;
+        Ok(())
     }
 
     pub async fn delay(&self) -> Result<()> {

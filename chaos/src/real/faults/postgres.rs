@@ -2,9 +2,11 @@
 
 use std::fs;
 use std::process::Command;
+use std::time::Duration;
 
 use anyhow::Result;
 use tokio::task::spawn_blocking;
+use tokio_postgres::Client;
 
 use super::Act;
 use crate::check::Promise;
@@ -12,6 +14,16 @@ use crate::rig::{PATIENCE, Postgres, output_of, within};
 
 /// So many orders show that the sale goes on.
 const ORDERS_MEANWHILE: u64 = 10;
+const WATCH: Duration = Duration::from_secs(3);
+
+/// Locks a table until a feed waits for it in mid-transaction, and gives the connection that has the lock.
+async fn hold_up_feed(postgres: &Postgres, table: &str) -> Option<Client> {
+    let client = postgres.connect().await.ok()?;
+    client.batch_execute(&format!("BEGIN; SET lock_timeout = '1s'; LOCK stockade.{table} IN SHARE MODE")).await.ok()?;
+    let waiting = "SELECT FROM pg_locks WHERE NOT granted AND locktype = 'relation'";
+    within(WATCH, async || client.query(waiting, &[]).await.ok()?.pop()).await?;
+    Some(client)
+}
 
 impl Act<'_> {
     fn start(&self, postgres: &mut Postgres) -> Result<()> {
@@ -31,7 +43,11 @@ impl Act<'_> {
 
     pub async fn restart_postgres(&self) -> Result<()> {
         let mut postgres = self.stage.postgres.lock().await;
-        self.note("as after a crash");
+        let table = self.dice.one_of(["orders", "order_items", "order_events"]);
+        let Some(_lock) = within(WATCH, async || hold_up_feed(&postgres, table).await).await else {
+            return Ok(());
+        };
+        self.note(format_args!("as the feed was about to write {table}"));
         postgres.stop();
         self.start(&mut postgres)
     }

@@ -9,7 +9,7 @@ use tokio::time::sleep;
 
 use super::Act;
 use crate::real::client::{Reply, send};
-use crate::rig::{Harm, NODES, ROUTERS, Server, Signal, within};
+use crate::rig::{Harm, NODES, PATIENCE, ROUTERS, Server, Signal, within};
 
 /// How long a fault waits for its moment.
 const WATCH: Duration = Duration::from_secs(8);
@@ -83,7 +83,7 @@ impl Act<'_> {
             added += usize::from(matches!(reply, Reply::Answer(200 | 201, _)));
             (added == BALLAST_MEGABYTES).then_some(())
         };
-        within(WATCH, add).await;
+        within(PATIENCE, add).await;
         send(client.request(Method::DELETE, &path)).await;
     }
 
