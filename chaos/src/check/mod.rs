@@ -14,7 +14,7 @@ use std::fmt;
 
 pub use feed::{Event, Row};
 
-use crate::history::{Call, History, Order, Time};
+use crate::history::{History, Order, Time};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Promise {
@@ -92,8 +92,11 @@ pub fn check(history: &History) -> Vec<Violation> {
 }
 
 /// The part of [`check`] that needs no commits.
-pub fn check_lists(calls: &[Call]) -> Vec<Violation> {
-    Verdict::of(|verdict| calls::check_lists(calls, verdict))
+pub fn check_without_commits(history: &History) -> Vec<Violation> {
+    Verdict::of(|verdict| {
+        calls::check_lists(&history.calls, verdict);
+        time::check(history, verdict);
+    })
 }
 
 /// Compares what Postgres has of a sale with the orders that the cluster lists, once no more are made.

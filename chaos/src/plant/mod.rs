@@ -2,7 +2,7 @@
 
 mod bugs;
 
-use std::fs;
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -42,13 +42,17 @@ impl Bug {
 pub struct Nursery {
     checkout: PathBuf,
     copy: PathBuf,
+    _lock: File,
 }
 
 impl Nursery {
     pub fn beside(checkout: &Path) -> Result<Self> {
         let is_checkout = SOURCES.iter().all(|source| checkout.join(source).exists());
         ensure!(is_checkout, "bugs are planted in a copy of the source, so run this at the top of a checkout");
-        Ok(Self { checkout: checkout.into(), copy: checkout.join("target/planted") })
+        let copy = checkout.join("target/planted");
+        let lock = fs::create_dir_all(&copy).and_then(|()| File::create(copy.join("lock")))?;
+        lock.try_lock().context("bugs are already being planted in this checkout")?;
+        Ok(Self { checkout: checkout.into(), copy, _lock: lock })
     }
 
     /// Writes only the files that differ, so that cargo builds only what it must.
@@ -66,7 +70,6 @@ impl Nursery {
     }
 
     async fn build(&self, bug: &Bug) -> Result<PathBuf> {
-        fs::create_dir_all(&self.copy)?;
         SOURCES.iter().try_for_each(|source| self.mirror(source.as_ref(), bug))?;
         let mut cargo = Command::new("cargo");
         cargo.current_dir(&self.copy).args(["build", "--locked", "--quiet", "--target-dir=target"]);

@@ -12,7 +12,7 @@ use tokio::time::{sleep, timeout};
 use super::client::Client;
 use super::evidence;
 use super::sale::Sale;
-use crate::check::{Promise, Row, Violation, check, check_feed, check_lists};
+use crate::check::{Promise, Row, Violation, check, check_feed, check_without_commits};
 use crate::dice::Dice;
 use crate::history::{Audit, History, Order, Outcome, Request};
 use crate::rig::{PATIENCE, Postgres, within};
@@ -143,7 +143,7 @@ impl Stall<'_> {
             violations = check(&history);
         } else {
             // With the commits unknown, the other checks would cry wolf.
-            violations.extend(check_lists(&history.calls));
+            violations.extend(check_without_commits(&history));
         }
         Judged { sale: front.id.clone(), history, is_judged_whole, violations }
     }
