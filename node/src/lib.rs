@@ -12,6 +12,7 @@ mod upkeep;
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use futures_util::future::try_join_all;
@@ -22,6 +23,8 @@ use proto::wire::peers_server::PeersServer;
 use proto::{MAX_MESSAGE_BYTES, tls};
 use tokio::net::TcpListener;
 use tokio::task::{JoinSet, block_in_place};
+use tokio::time::timeout;
+use tokio_util::task::TaskTracker;
 use tonic::transport::Server;
 use tonic::transport::server::TcpIncoming;
 
@@ -30,6 +33,8 @@ use crate::peers::Peers;
 use crate::service::Service;
 use crate::store::{Disk, Identity};
 
+const LONGEST_BATCH: Duration = Duration::from_secs(5);
+
 type Groups = Arc<BTreeMap<GroupId, Arc<Group>>>;
 
 pub struct Node {
@@ -37,6 +42,8 @@ pub struct Node {
     peers: Arc<Peers>,
     disk: Arc<Disk>,
     server: Server,
+    /// The routers' batches that are under way.
+    batches: TaskTracker,
     /// None of them ends unless the node has to.
     tasks: JoinSet<Result<()>>,
 }
@@ -62,12 +69,13 @@ impl Node {
         let mut tasks = JoinSet::new();
         peers.keep_links(&mut tasks);
         groups.values().for_each(|group| upkeep::spawn(group, &mut tasks));
-        Ok(Self { groups, peers, disk, server, tasks })
+        Ok(Self { groups, peers, disk, server, batches: TaskTracker::new(), tasks })
     }
 
     /// Starts answering routers and the other nodes.
     pub fn serve(&mut self, listener: TcpListener) {
-        let service = Arc::new(Service { groups: self.groups.clone(), peers: self.peers.clone() });
+        let service =
+            Arc::new(Service { groups: self.groups.clone(), peers: self.peers.clone(), batches: self.batches.clone() });
         let serving = self
             .server
             .add_service(GroupsServer::from_arc(service.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES))
@@ -96,6 +104,9 @@ impl Node {
             // A group that has already failed is what `outcome` reports.
             let _ = group.raft.shutdown().await;
         }
+        // A large batch blocks its task, which would wake to a runtime that has no timers any more, and panic.
+        self.batches.close();
+        let _ = timeout(LONGEST_BATCH, self.batches.wait()).await;
         outcome.and(self.disk.sync().await.context("can't sync the data folder"))
     }
 }

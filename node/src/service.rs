@@ -10,6 +10,7 @@ use proto::codec::decode;
 use proto::wire::reply::Outcome;
 use proto::wire::{Answer, Frame, Inquiry, Message, Reply, Submission, groups_server, peers_server};
 use tokio::task::unconstrained;
+use tokio_util::task::TaskTracker;
 use tonic::{Request, Response, Status, Streaming};
 
 use crate::group::{Group, NOT_LEADER};
@@ -22,6 +23,7 @@ const BATCHES_IN_FLIGHT: usize = 16;
 pub struct Service {
     pub groups: Groups,
     pub peers: Arc<Peers>,
+    pub batches: TaskTracker,
 }
 
 fn find(groups: &Groups, group: u32) -> Result<Arc<Group>, Status> {
@@ -34,10 +36,10 @@ impl groups_server::Groups for Service {
     type SubmitStream = BoxStream<'static, Result<Reply, Status>>;
 
     async fn submit(&self, request: Request<Streaming<Submission>>) -> Result<Response<Self::SubmitStream>, Status> {
-        let groups = self.groups.clone();
+        let (groups, batches) = (self.groups.clone(), self.batches.clone());
         let replies = request.into_inner().map_ok(move |Submission { group, batch }| {
             let group = find(&groups, group);
-            async move { Ok(Reply { outcome: Some(group?.submit(batch).await?) }) }
+            batches.track_future(async move { Ok(Reply { outcome: Some(group?.submit(batch).await?) }) })
         });
         Ok(Response::new(replies.try_buffered(BATCHES_IN_FLIGHT).boxed()))
     }

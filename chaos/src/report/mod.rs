@@ -81,15 +81,22 @@ pub fn command(plan: &Plan) -> String {
 
 pub fn summary(run: &Run) -> String {
     let histories = || run.sales.iter().map(|sale| &sale.history);
-    format!(
-        "{} faults in {} s on {} shards, with {} sales, {} calls and {} versions of orders.",
+    let mut summary = format!(
+        "Three nodes with {} shards, two routers and a Postgres met {} faults in {} s of selling: {} sales, {} calls \
+         and {} versions of orders.",
+        run.shards,
         run.incidents.len(),
         run.traded_until / 1000,
-        run.shards,
         run.sales.len(),
         histories().map(|history| history.calls.len()).sum::<usize>(),
         histories().map(|history| history.versions.len()).sum::<usize>(),
-    )
+    );
+    let is_unmet = |fault: &&Fault| run.incidents.iter().all(|incident| incident.fault != **fault);
+    let unmet: Vec<_> = run.plan.faults.iter().filter(is_unmet).map(Fault::to_string).collect();
+    if !unmet.is_empty() {
+        summary += &format!(" The run was too short for {}.", unmet.join(", "));
+    }
+    summary
 }
 
 /// With its class in the style sheet.
@@ -167,6 +174,7 @@ pub fn page(run: &Run) -> String {
                 p { (summary(run)) br; code { (command(&run.plan)) } }
                 @if !is_kept { p { "Beside this page, " code { "histories/" } " has every sale's calls and commits, and " code { "logs/" } " every process's log." } }
                 (verdicts(run))
+                p { "In the source, " code { "docs/chaos.md" } " says what breaks each verdict, and what each fault does." }
                 h2 { "Answers a second" }
                 (legend(KINDS))
                 (charts.throughput())

@@ -63,8 +63,7 @@ impl Rig {
     pub async fn start(stockade: &Path, shards: u16, postgres: Option<&Postgres>, logs: &Path) -> Result<Self> {
         rlimit::increase_nofile_limit(u64::MAX)?;
         let _ = proto::tls::provider().install_default();
-        let missing = || format!("there is no {}. Build it with `make build`, or give --stockade", stockade.display());
-        let (stockade, scratch, host) = (stockade.canonicalize().with_context(missing)?, TempDir::new()?, own_host());
+        let (stockade, scratch, host) = (stockade.canonicalize()?, TempDir::new()?, own_host());
         // The shim compares paths as the kernel spells them.
         let root = scratch.path().canonicalize()?;
         let address = |at: usize| format!("{host}:{}", FIRST_PORT + at);

@@ -36,7 +36,12 @@ impl Postgres {
     pub fn init() -> Result<Self> {
         let owner = || anyhow::Ok(output_of(Command::new("id").args(["-u", "postgres"]))?.trim().parse()?);
         let owner = geteuid().is_root().then(owner).transpose()?;
-        let postgres = Self { server: None, host: own_host(), folder: TempDir::new()?, owner };
+        let postgres = Self {
+            server: None,
+            host: own_host(),
+            folder: TempDir::new().context("can't make a folder in TMPDIR")?,
+            owner,
+        };
         chown(postgres.folder.path(), owner, None)?;
         let flags = ["-D", "data", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync"];
         output_of(postgres.command("initdb").args(flags)).context("is the Postgres server installed?")?;

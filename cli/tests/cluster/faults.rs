@@ -83,6 +83,33 @@ async fn a_replica_that_missed_more_than_the_log_keeps_catches_up_and_leads_agai
 }
 
 #[tokio::test]
+async fn a_node_that_is_sending_snapshots_stops_cleanly() {
+    let (mut cluster, api) = Cluster::start().await;
+    cluster.kill(&["b"]);
+    for round in 0..20 {
+        let item = |sku| json!({"sku": format!("{sku}"), "stock": 0, "name": format!("{round:>01000}")});
+        api.put_sale(json!({"items": (0..1000).map(item).collect::<Vec<_>>()})).await;
+    }
+    // It takes a stop while a chunk is being read to show anything, so there are several.
+    for _ in 0..8 {
+        cluster.start_nodes();
+        for node in ["a", "c"] {
+            cluster.processes[node].logs("is listening").await;
+        }
+        let news = ["is getting a snapshot", "leading"];
+        until("b's catching up", true, async || news.iter().any(|news| cluster.processes["b"].log().contains(news)))
+            .await;
+        tokio::time::sleep(std::time::Duration::from_millis(30)).await;
+        ["a", "c"].iter().for_each(|node| cluster.processes[*node].signal(Signal::TERM));
+        for node in ["a", "c"] {
+            let mut process = cluster.processes.remove(node).unwrap();
+            assert!(process.exit().await.success() && !process.log().contains("panicked"));
+        }
+        cluster.kill(&["b"]);
+    }
+}
+
+#[tokio::test]
 async fn an_order_that_a_cut_off_leader_took_is_unknown_and_its_key_settles_it() {
     let mut cluster = Cluster::running(3, 1);
     let api = cluster.router("").await;

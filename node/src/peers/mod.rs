@@ -63,6 +63,7 @@ impl Peers {
         if let Some(missed) =
             self.witness.misses(hello).await.map_err(|error| Status::unavailable(error.to_string()))?
         {
+            tracing::error!("refusing the node with id {}: it was seen before with {missed}", hello.node);
             return Err(Status::data_loss(format!("it was seen before with {missed}")));
         }
         self.heard(hello, frame);

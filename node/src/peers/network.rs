@@ -18,7 +18,7 @@ use openraft::raft::{
 use openraft::{RaftNetworkFactory, RaftNetworkV2};
 use proto::cluster::NodeId;
 use serde::de::DeserializeOwned;
-use tokio::task::block_in_place;
+use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 
 use super::Peers;
@@ -74,7 +74,9 @@ impl Client {
         let Snapshot { meta, snapshot: moment } = snapshot;
         let mut has: u64 = self.link.call(self.group, &Call::JournalPosition, PATIENCE).await?;
         while has < moment.position {
-            let records = block_in_place(|| self.journal.chunk(has + 1..=moment.position))?;
+            // Not `block_in_place`: nothing waits for this task, which would go on to a timer after the runtime's end.
+            let journal = self.journal.clone();
+            let records = spawn_blocking(move || journal.chunk(has + 1..=moment.position)).await??;
             let count = records.len() as u64;
             self.link.call::<()>(self.group, &Call::Stage { first: has + 1, records }, 10 * PATIENCE).await?;
             has += count;

@@ -31,23 +31,28 @@ pub struct Seal {
     passed: Option<Instant>,
 }
 
-/// The mark is made before anything else, so a first start that was cut short has left one.
-fn read_mark(folder: &Path) -> io::Result<u64> {
+/// The number and its complement, so that a mark which is zeroed or changed is not taken for a lower one.
+fn marking(synced: u64) -> [[u8; 8]; 2] {
+    [synced, !synced].map(u64::to_be_bytes)
+}
+
+/// `None` for a new folder. The mark is made before anything else, so a first start that was cut short leaves no more.
+fn read_mark(folder: &Path) -> io::Result<Option<u64>> {
     let files: Vec<_> = fs::read_dir(folder)?.flatten().map(|file| file.file_name()).collect();
     let has = |name: &str| files.iter().any(|file| file == name);
+    if files.iter().all(|file| file == "lost+found" || file == MARK_FILE) {
+        return Ok(None);
+    }
     if has(MARK_FILE) {
-        return match fs::read(folder.join(MARK_FILE))?.as_slice() {
-            [] => Ok(0),
-            bytes => bytes.try_into().map(u64::from_be_bytes).map_err(|_| damaged(format!("{MARK_FILE} is garbled"))),
-        };
+        let bytes = fs::read(folder.join(MARK_FILE))?;
+        let synced = bytes.first_chunk().map(|number| u64::from_be_bytes(*number));
+        let synced = synced.filter(|synced| marking(*synced).as_flattened() == bytes);
+        return synced.map(Some).ok_or_else(|| damaged(format!("the file {MARK_FILE} is garbled")));
     }
     if ["CURRENT", "IDENTITY", "LOG"].into_iter().any(has) {
         return Err(damaged(format!("the file {MARK_FILE} is missing")));
     }
-    if files.len() > usize::from(has("lost+found")) {
-        return Err(io::Error::other("it holds other files. Give --data an empty folder, or this node's own"));
-    }
-    Ok(0)
+    Err(io::Error::other("it holds other files. Give --data an empty folder, or this node's own"))
 }
 
 /// Reads a whole table, which checks every block's checksum, and gives its batons.
@@ -73,8 +78,14 @@ fn read_back(db: &DB, table: Table) -> io::Result<Vec<u64>> {
 /// Opens a folder's database if it is whole, or makes a new one. Blocks.
 pub fn open(folder: &Path) -> io::Result<(DB, Seal)> {
     fs::create_dir_all(folder)?;
-    let synced = read_mark(folder)?;
+    let found = read_mark(folder)?;
     let mark = File::options().write(true).create(true).truncate(false).open(folder.join(MARK_FILE))?;
+    if found.is_none() {
+        mark.write_all_at(marking(0).as_flattened(), 0)?;
+        mark.sync_all()?;
+        File::open(folder)?.sync_all()?;
+    }
+    let synced = found.unwrap_or(0);
     records::check(folder)?;
     let db = database::open(folder, synced == 0)?;
     let last = db.latest_sequence_number();
@@ -106,7 +117,7 @@ impl Seal {
     }
 
     pub fn mark(&self, synced: u64) -> io::Result<()> {
-        self.mark.write_all_at(&synced.to_be_bytes(), 0)
+        self.mark.write_all_at(marking(synced).as_flattened(), 0)
     }
 }
 
@@ -202,6 +213,10 @@ mod tests {
                 }
                 match Disk::open(folder.path()) {
                     Ok(disk) => {
+                        assert!(
+                            name != MARK_FILE || damage.as_ref() == Some(bytes),
+                            "the mark passed after damage {nth}"
+                        );
                         let has = |write| {
                             keys(write).map(|key| disk.get(key).unwrap()) == [(); 2].map(|()| Some(vec![write; 500]))
                         };

@@ -1,9 +1,10 @@
 //! The commands that start real processes.
 
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use clap::builder::PossibleValuesParser;
 use clap::{Args, ValueEnum, value_parser};
 use indicatif::{ProgressBar, ProgressStyle};
@@ -11,6 +12,7 @@ use stockade_chaos::check::Promise;
 use stockade_chaos::plant::{BUGS, Nursery};
 use stockade_chaos::real::{self, Fault, Plan, failover};
 use stockade_chaos::report;
+use stockade_chaos::rig::output_of;
 use tokio::signal::unix::{SignalKind, signal};
 
 /// How often progress is printed where there is no terminal to show it on.
@@ -51,6 +53,19 @@ struct Binary {
     /// The binary to test
     #[arg(long, value_name = "PATH", default_value = "target/release/stockade")]
     stockade: PathBuf,
+}
+
+impl Binary {
+    fn checked(self) -> Result<PathBuf> {
+        let version =
+            self.stockade.canonicalize().ok().and_then(|path| output_of(Command::new(path).arg("--version")).ok());
+        ensure!(
+            version.is_some_and(|version| version.starts_with("stockade ")),
+            "{} is not a stockade binary that runs. Build one with `make build`, or give --stockade",
+            self.stockade.display()
+        );
+        Ok(self.stockade)
+    }
 }
 
 #[derive(Args)]
@@ -98,7 +113,7 @@ impl Run {
     pub async fn run(self, progress: &ProgressBar) -> Result<bool> {
         let seed = self.seed.unwrap_or_else(|| rand::random_range(0..1_000_000));
         let plan = Plan {
-            stockade: self.binary.stockade,
+            stockade: self.binary.checked()?,
             seed,
             faults: if self.faults.is_empty() { Fault::value_variants().into() } else { self.faults },
             seconds: self.seconds,
@@ -173,8 +188,8 @@ pub struct Failover {
 
 impl Failover {
     pub async fn run(self, progress: &ProgressBar) -> Result<bool> {
-        let logs = real::make_folder(&self.out.folder("failover"))?;
-        let found = failover::measure(&self.binary.stockade, self.kills.into(), self.seconds, &logs, progress).await?;
+        let (stockade, logs) = (self.binary.checked()?, real::make_folder(&self.out.folder("failover"))?);
+        let found = failover::measure(&stockade, self.kills.into(), self.seconds, &logs, progress).await?;
         progress.finish_and_clear();
         println!("Until every shard has taken an order, over {} times each:", self.kills);
         let mut is_met = found.elections_under_load == 0;

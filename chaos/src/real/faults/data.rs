@@ -95,7 +95,8 @@ impl Act<'_> {
         }
         let (server, other) = (servers[0], servers[0].data().with_file_name("other"));
         copy_folder(server.data(), other.clone()).await?;
-        let file = largest(&other, self.dice.one_of([".log", ".log", ".sst", ".sst", "MANIFEST", "CURRENT"]))?;
+        let file =
+            largest(&other, self.dice.one_of([".log", ".log", ".sst", ".sst", "MANIFEST", "CURRENT", "SYNCED"]))?;
         let mut bytes = fs::read(&file)?;
         fs::remove_file(&file)?;
         // Further on, a file has padding and notes that nothing depends on.
