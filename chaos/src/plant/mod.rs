@@ -34,7 +34,7 @@ impl Bug {
 
     /// The first violation of the promise that it should break.
     pub fn evidence<'a>(&self, run: &'a Run) -> Option<&'a str> {
-        run.all_violations().find(|(_, broken)| broken.promise == self.breaks).map(|(_, broken)| &*broken.evidence)
+        run.violations_of(self.breaks).next().map(|(_, broken)| &*broken.evidence)
     }
 }
 

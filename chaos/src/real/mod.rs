@@ -20,7 +20,7 @@ pub use market::Judged;
 use market::Market;
 use tokio::time::{sleep, timeout};
 
-use crate::check::Violation;
+use crate::check::{Promise, Violation};
 use crate::dice::Dice;
 use crate::history::Time;
 use crate::report;
@@ -60,6 +60,10 @@ impl Run {
         let of_sales =
             self.sales.iter().flat_map(|sale| sale.violations.iter().map(|broken| (Some(&*sale.sale), broken)));
         self.violations.iter().map(|broken| (None, broken)).chain(of_sales)
+    }
+
+    pub fn violations_of(&self, promise: Promise) -> impl Iterator<Item = (Option<&str>, &Violation)> {
+        self.all_violations().filter(move |(_, violation)| violation.promise == promise)
     }
 
     pub fn report(&self) -> PathBuf {

@@ -72,7 +72,9 @@ impl<'a> Charts<'a> {
                     text x=(LEFT - 8.0) y=(tenths(TOP + y + 4.0)) text-anchor="end" { (label) }
                 }
                 @for second in (0..=seconds).step_by(round_step(seconds, 12) as usize) {
-                    text x=(tenths(self.x(1000 * second))) y=(TOP + height + 15.0) text-anchor="middle" { (second) " s" }
+                    text x=(tenths(self.x(1000 * second))) y=(TOP + height + 15.0) text-anchor="middle" {
+                        (second) " s"
+                    }
                 }
                 (content)
             }
@@ -114,7 +116,9 @@ impl<'a> Charts<'a> {
         };
         let lines = html! {
             (self.shades())
-            @for (class, _, percent) in PERCENTILES.into_iter().rev() { polyline class=(class) points=(points(percent)) {} }
+            @for (class, _, percent) in PERCENTILES.into_iter().rev() {
+                polyline class=(class) points=(points(percent)) {}
+            }
         };
         self.frame("Latency", HEIGHT, rules.collect(), lines)
     }

@@ -101,7 +101,7 @@ pub fn summary(run: &Run) -> String {
 
 /// With its class in the style sheet.
 pub fn verdict(run: &Run, promise: Promise) -> (&'static str, String) {
-    let broken = run.all_violations().filter(|(_, violation)| violation.promise == promise).count();
+    let broken = run.violations_of(promise).count();
     let unjudged = run.sales.iter().filter(|sale| !sale.is_judged_whole).count();
     let tests_damage = |incident: &Incident| matches!(incident.fault, Fault::Damage | Fault::Wipe | Fault::OldCopy);
     match promise {
@@ -123,7 +123,7 @@ fn verdicts(run: &Run) -> Markup {
                     td { (name) }
                     td {
                         strong class=(class) { (verdict) }
-                        @for (sale, violation) in run.all_violations().filter(|(_, broken)| broken.promise == promise).take(SHOWN_VIOLATIONS) {
+                        @for (sale, violation) in run.violations_of(promise).take(SHOWN_VIOLATIONS) {
                             div { @if let Some(sale) = sale { (sale) ": " } code { (violation.evidence) } }
                         }
                     }
@@ -172,9 +172,11 @@ pub fn page(run: &Run) -> String {
             body {
                 h1 class=(if is_kept { "good" } else { "bad" }) { (title) }
                 p { (summary(run)) br; code { (command(&run.plan)) } }
-                @if !is_kept { p { "Beside this page, " code { "histories/" } " has every sale's calls and commits, and " code { "logs/" } " every process's log." } }
+                @if !is_kept {
+                    p { "Beside this page are every sale's calls and commits, and every process's log." }
+                }
                 (verdicts(run))
-                p { "In the source, " code { "docs/chaos.md" } " says what breaks each verdict, and what each fault does." }
+                p { code { "docs/chaos.md" } " says what breaks each verdict, and what each fault does." }
                 h2 { "Answers a second" }
                 (legend(KINDS))
                 (charts.throughput())
@@ -185,7 +187,8 @@ pub fn page(run: &Run) -> String {
                 (charts.faults(&faults))
                 h2 { "What callers saw" }
                 p {
-                    "The calls that met a fault, or the second after it. Refusals are the 4xx of scarce stock and limits."
+                    "The calls that met a fault, or the second after it. "
+                    "Refusals are the 4xx of scarce stock and limits."
                     @if run.plan.mixed { " Faults overlap, so a row has others' effects too." }
                 }
                 (calls_by_fault(run, &faults))

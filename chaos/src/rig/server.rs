@@ -105,7 +105,8 @@ impl Server {
         fs::metadata(self.home.join(SYNCS)).map_or(0, |file| file.len() / SYNC_RECORD_BYTES as u64)
     }
 
-    /// Cuts each file back to its last sync, or to any point after that, or leaves zeros from there on. Gives the number of bytes lost.
+    /// Cuts each file back to its last sync, or to any point after that, or leaves zeros from there on. Gives the
+    /// number of bytes lost.
     ///
     /// RocksDB only appends. A new file that has a deleted one's inode loses less than it might, and never more.
     pub fn drop_unsynced(&self, dice: &Dice) -> Result<u64> {

@@ -6,7 +6,7 @@
 //! - The **mark** is a file with the sequence number of the last synced write. A database that ends before it has lost
 //!   its tail. The mark needs no sync of its own, since one that lags only proves less.
 //! - The **baton** is a key in every table, which a write replaces with the next from time to time. Where a stretch of
-//!   writes is lost from the middle, an old baton is back. A baton 0 comes with the first and stays, to show a lost start.
+//!   writes is lost from the middle, an old baton is back. Baton 0 stays for good, in case the first stretch is lost.
 
 use std::fs::{self, File};
 use std::io;

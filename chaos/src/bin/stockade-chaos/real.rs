@@ -91,11 +91,11 @@ pub struct Run {
     /// It fixes the sales, the calls and the faults, but not how they race [default: a random one]
     #[arg(long)]
     seed: Option<u64>,
-    /// How long to inject faults for
-    #[arg(long, value_name = "S", default_value_t = 120, value_parser = value_parser!(u64).range(1..=3600))]
+    /// How long to inject faults for, up to 900. A run keeps all its calls in memory, so for more, use more seeds
+    #[arg(long, value_name = "S", default_value_t = 120, value_parser = value_parser!(u64).range(1..=900))]
     seconds: u64,
     /// Go on until this many faults have been injected, too
-    #[arg(long, value_name = "N", default_value_t = 0, value_parser = value_parser!(u16).range(0..=1000))]
+    #[arg(long, value_name = "N", default_value_t = 0, value_parser = value_parser!(u16).range(0..=250))]
     injections: u16,
     /// The faults to choose from, with commas between them [default: all]
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
@@ -127,7 +127,7 @@ impl Run {
         println!("{}\n", report::summary(&run));
         for (promise, name) in Promise::ALL {
             println!("  {name:<40}{}", report::verdict(&run, promise).1);
-            if let Some((sale, violation)) = run.all_violations().find(|(_, broken)| broken.promise == promise) {
+            if let Some((sale, violation)) = run.violations_of(promise).next() {
                 println!("      {}: {}", sale.unwrap_or("the cluster"), shortened(&violation.evidence));
             }
         }
@@ -202,9 +202,7 @@ impl Failover {
         let (elections, rate) = (found.elections_under_load, found.orders_per_second);
         println!("Elections in {} s at {rate:.0} orders a second: {elections}", self.seconds);
         let verdict = if is_met { "met" } else { "MISSED" };
-        println!(
-            "The targets are {verdict}: {MEDIAN_FAILOVER_SECONDS} s, {WORST_FAILOVER_SECONDS} s at worst, and no election."
-        );
+        println!("Targets {verdict}: {MEDIAN_FAILOVER_SECONDS} s, {WORST_FAILOVER_SECONDS} s at worst, no election.");
         Ok(is_met)
     }
 }
