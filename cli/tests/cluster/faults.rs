@@ -90,8 +90,8 @@ async fn a_node_that_is_sending_snapshots_stops_cleanly() {
         let item = |sku| json!({"sku": format!("{sku}"), "stock": 0, "name": format!("{round:>01000}")});
         api.put_sale(json!({"items": (0..1000).map(item).collect::<Vec<_>>()})).await;
     }
-    // It takes a stop while a chunk is being read to show anything, so there are several.
-    for _ in 0..8 {
+    // It takes a stop while a chunk is being read to show anything, so there are many.
+    for _ in 0..24 {
         cluster.start_nodes();
         for node in ["a", "c"] {
             cluster.processes[node].logs("is listening").await;
