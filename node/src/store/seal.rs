@@ -186,6 +186,15 @@ mod tests {
         assert!(disk.get::<Vec<u64>>(Key::log(GroupId(1), STARTS * WRITES - 1)).unwrap().is_some());
     }
 
+    #[test]
+    fn a_write_that_nobody_waits_for_is_synced_too() {
+        let folder = TempDir::new().unwrap();
+        let disk = Disk::open(folder.path()).unwrap();
+        disk.queue(|writes| writes.put(Key::log(GroupId(1), 0), &0));
+        drop(disk);
+        assert!(read_mark(folder.path()).unwrap() > Some(0));
+    }
+
     /// `None` is a file that is gone.
     fn damages(bytes: &[u8]) -> Vec<Option<Vec<u8>>> {
         let places = || (0..8).map(|eighth| bytes.len() * eighth / 8).chain(bytes.len().checked_sub(1));

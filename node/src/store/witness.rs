@@ -97,3 +97,24 @@ impl Witness {
         Peer::as_noted(sighting)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use tempfile::TempDir;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_peer_is_held_to_what_it_said_last_even_before_that_is_noted() {
+        let folder = TempDir::new().unwrap();
+        let witness = Witness::open(Disk::open(folder.path()).unwrap(), [2].into_iter()).unwrap();
+        let first = Hello { node: 2, folder: 7, start: 1, synced_at_start: 0 };
+        assert_eq!(witness.misses(&first).await.unwrap(), None);
+        (1..=10).for_each(|synced| witness.heard(&first, synced));
+
+        let restarted = |synced_at_start| Hello { start: 2, synced_at_start, ..first };
+        assert_eq!(witness.misses(&restarted(9)).await.unwrap(), Some("newer data than this folder has"));
+        assert_eq!(witness.misses(&restarted(10)).await.unwrap(), None);
+        assert_eq!(witness.misses(&first).await.unwrap(), None);
+    }
+}
