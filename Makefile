@@ -1,6 +1,6 @@
 export PATH := $(HOME)/.cargo/bin:$(PATH)
 
-.PHONY: build dev test lint simulate chaos plant failover
+.PHONY: build dev test lint simulate chaos plant failover bench
 
 build:
 	@scripts/setup
@@ -31,8 +31,15 @@ plant:
 failover: build
 	$(CHAOS) failover $(ARGS)
 
+# As in: make bench ARGS="orders lone --rounds 5"
+bench: build
+	@scripts/setup bench
+	PATH="$$PATH:$${XDG_CACHE_HOME:-$$HOME/.cache}/stockade/valkey/bin" \
+		cargo run --release --locked --package stockade-bench -- $(ARGS)
+
 lint:
 	@scripts/setup test
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets --locked -- -D warnings
+	luacheck --quiet bench/src
 	shellcheck scripts/setup .ci/run

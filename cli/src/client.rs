@@ -5,12 +5,16 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::Args;
 use ledger::input::check_sale_id;
+use proto::api::ListOrdersRequest;
+use proto::api::orders_client::OrdersClient;
 use proto::keys::{ADMIN_KEY, SERVER_KEY};
 use reqwest::{Method, RequestBuilder, Url};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use tonic::transport::{Channel, Endpoint};
 
 const TIMEOUT: Duration = Duration::from_secs(60);
+const GRPC_FRAME_BYTES: u32 = 1 << 20;
 const LOAD_KEYS: &str = "Load the cluster's keys with `export $(cat DIR/keys.env)`, where DIR is the folder of \
                          `stockade init`, or stockade-data for `stockade dev`";
 
@@ -97,6 +101,27 @@ impl Client {
         let problem: Value = serde_json::from_slice(&body).unwrap_or_default();
         let (code, detail) = problem["code"].as_str().zip(problem["detail"].as_str()).with_context(strange)?;
         Err(Refused { code: code.into(), detail: detail.into() }.into())
+    }
+
+    /// A connection of its own to the gRPC API, which it has tried by listing this sale's orders.
+    pub async fn grpc(&self, sale: &str) -> Result<OrdersClient<Channel>> {
+        let connecting = async {
+            let endpoint = Endpoint::new(self.url.clone())?.timeout(TIMEOUT).max_frame_size(GRPC_FRAME_BYTES);
+            let mut orders = OrdersClient::new(endpoint.connect().await?).max_decoding_message_size(usize::MAX);
+            orders
+                .list_orders(self.grpc_request(ListOrdersRequest { sale: sale.into(), ..Default::default() })?)
+                .await?;
+            anyhow::Ok(orders)
+        };
+        connecting.await.map_err(|error| {
+            anyhow!("{} does not answer gRPC ({}). A proxy before it must pass HTTP/2 on", self.url, error.root_cause())
+        })
+    }
+
+    pub fn grpc_request<T>(&self, message: T) -> Result<tonic::Request<T>> {
+        let mut request = tonic::Request::new(message);
+        request.metadata_mut().insert("authorization", format!("Bearer {}", self.key).try_into()?);
+        Ok(request)
     }
 
     pub async fn find_sale(&self, id: &str) -> Result<Option<Value>> {

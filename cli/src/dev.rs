@@ -44,7 +44,7 @@ impl Dev {
         let url = format!("http://{}", listener.local_addr()?);
 
         // The nodes take whatever ports are free, each time anew.
-        let ports = try_join_all(NODES.map(|_| router::http::bind("127.0.0.1:0"))).await?;
+        let ports = try_join_all(NODES.map(|_| router::api::bind("127.0.0.1:0"))).await?;
         let address =
             |(name, port): (&str, &tokio::net::TcpListener)| Ok((name.to_string(), port.local_addr()?.to_string()));
         let places = NODES.into_iter().zip(&ports).map(address).collect::<Result<Vec<_>>>()?;

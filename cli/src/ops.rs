@@ -12,7 +12,7 @@ use metrics_exporter_prometheus::{Matcher, PrometheusBuilder, PrometheusHandle};
 use tokio::net::TcpListener;
 
 const SECONDS: &[f64] = &[0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0, 5.0];
-const COUNTS: &[f64] = &[1.0, 2.0, 4.0, 8.0, 16.0, 32.0, 64.0, 128.0, 256.0, 512.0];
+const COUNTS: &[f64] = &[1.0, 2.0, 4.0, 8.0, 16.0, 32.0, 64.0, 128.0, 256.0, 512.0, 1024.0, 4096.0];
 
 #[derive(Args)]
 pub struct OpsListen {
@@ -25,7 +25,7 @@ pub struct Ops(Option<(TcpListener, PrometheusHandle)>);
 
 pub async fn listen(address: &str, flag: &str) -> Result<TcpListener> {
     let failed = || format!("can't listen on {address}. Give {flag} a free HOST:PORT of this machine");
-    router::http::bind(address).await.with_context(failed)
+    router::api::bind(address).await.with_context(failed)
 }
 
 impl OpsListen {
@@ -59,6 +59,6 @@ impl Ops {
             .route("/metrics", get(async move || metrics.render()))
             .route("/healthz", get("ok\n"))
             .route("/readyz", get(ready));
-        tokio::spawn(router::http::serve(listener, app, pending()));
+        tokio::spawn(router::api::serve_routes(listener, app, pending()));
     }
 }

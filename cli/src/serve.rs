@@ -122,7 +122,7 @@ impl RunningRouter {
     /// Serves until `stop`, and then drains.
     pub async fn serve(mut self, listener: TcpListener, stop: &CancellationToken) -> Result<()> {
         tokio::select! {
-            () = router::http::serve(listener, router::http::app(self.router, self.keys), stop.cancelled()) => Ok(()),
+            () = router::api::serve(listener, self.router, self.keys, stop.cancelled()) => Ok(()),
             Some(ended) = self.tasks.join_next() => bail!("a part of the router has stopped: {ended:?}"),
         }
     }

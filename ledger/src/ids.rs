@@ -3,6 +3,8 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+use crate::Text;
+
 /// A Raft group: the catalog or a shard. Both are peers when stock moves.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct GroupId(pub u16);
@@ -49,15 +51,21 @@ pub struct OrderId {
 const DIGITS: &[u8; 32] = b"0123456789ABCDEFGHJKMNPQRSTVWXYZ";
 const ID_LENGTH: usize = 23;
 
-impl fmt::Display for OrderId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+impl OrderId {
+    pub fn text(&self) -> Text {
         let bits = u128::from(self.epoch) << 80
             | u128::from(self.sale.0) << 48
             | u128::from(self.shard.0) << 32
             | u128::from(self.number);
         let digits: [u8; ID_LENGTH] =
             std::array::from_fn(|at| DIGITS[(bits >> (5 * (ID_LENGTH - 1 - at))) as usize % 32]);
-        f.write_str(str::from_utf8(&digits).expect("the digits are ASCII"))
+        Text::from_utf8(digits).expect("the digits are ASCII")
+    }
+}
+
+impl fmt::Display for OrderId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text())
     }
 }
 

@@ -8,6 +8,7 @@
 
 pub mod audit;
 pub mod catalog;
+mod encoding;
 mod ids;
 pub mod input;
 mod machine;
@@ -22,6 +23,7 @@ pub mod sweep;
 pub mod terms;
 pub mod view;
 
+pub use encoding::append;
 pub use ids::{GroupId, ItemNo, OrderId, SaleNo};
 pub use machine::{Applied, Batch, Decision, LINES_PER_ENTRY, Ledger, Moment, Record, Rules, until_lines};
 pub use money::{Amount, Currency};
@@ -38,3 +40,12 @@ pub type Text = compact_str::CompactString;
 
 /// A list that needs no allocation for one element, as most orders have one line.
 pub type Few<T> = smallvec::SmallVec<[T; 1]>;
+
+/// Collects one element in a fraction of the time that `collect` takes.
+#[inline]
+pub fn few<T>(mut elements: impl Iterator<Item = T>) -> Few<T> {
+    match (elements.next(), elements.next()) {
+        (Some(only), None) => Few::from_buf([only]),
+        (first, second) => first.into_iter().chain(second).chain(elements).collect(),
+    }
+}

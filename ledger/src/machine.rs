@@ -9,6 +9,8 @@ use crate::{Few, Millis};
 /// be a thousand times the size of another, so a count of commands bounds neither memory nor a journal record.
 /// Replicas must agree on it, so it is part of the stored format.
 pub const LINES_PER_ENTRY: usize = 4096;
+/// The most commands that [`Rules::expect`] is shown at once.
+pub(crate) const LOOKAHEAD: usize = 32;
 
 pub trait Rules: Send + Sync + 'static {
     type Command: Serialize + DeserializeOwned + Send + Sync;
@@ -25,6 +27,9 @@ pub trait Rules: Send + Sync + 'static {
 
     /// The size of a decision, towards [`LINES_PER_ENTRY`].
     fn lines_in(decision: &Decision<Self>) -> usize;
+
+    /// A chance to fetch from memory, all at once, what these commands will need one after the other.
+    fn expect(&self, _commands: &[Self::Command]) {}
 
     /// Whether the passing of time alone turns this command's reply for good, as the end of a sale does.
     fn turns_between(&self, _command: &Self::Command, _from: Millis, _to: Millis) -> bool {
@@ -89,29 +94,37 @@ impl<R: Rules> Ledger<R> {
     }
 
     pub fn apply(&mut self, stamp: Millis, batch: &Batch<R::Command>) -> Applied<R> {
+        let (mut replies, mut events) = (Vec::new(), Vec::new());
+        self.apply_each(stamp, batch, |decision| {
+            replies.push(decision.reply);
+            events.extend(decision.events);
+        });
+        Applied { replies, record: (!events.is_empty()).then_some(Record { time: self.moment.time, events }) }
+    }
+
+    /// The same, handing over each decision as it is carried out, while it is still in the processor's cache.
+    pub fn apply_each(&mut self, stamp: Millis, batch: &Batch<R::Command>, mut carried_out: impl FnMut(Decision<R>)) {
         let time = self.moment.time.max(stamp);
         self.moment.time = time;
         if time > batch.deadline {
-            return Applied { replies: Vec::new(), record: None };
+            return;
         }
-        let next = Moment { time, position: self.moment.position + 1 };
-        let mut replies = Vec::with_capacity(batch.commands.len());
-        let mut events = Vec::with_capacity(batch.commands.len());
-        let (mut commands, mut lines) = (batch.commands.iter(), 0);
-        while let Some(command) = commands.next().filter(|_| lines < LINES_PER_ENTRY) {
-            let decision = self.state.decide(command, time);
-            lines += R::lines_in(&decision);
-            replies.push(decision.reply);
-            for event in decision.events {
-                self.state.evolve(&event, next);
-                events.push(event);
+        let (next, mut lines) = (Moment { time, position: self.moment.position + 1 }, 0);
+        for commands in batch.commands.chunks(LOOKAHEAD) {
+            self.state.expect(commands);
+            for command in commands {
+                if lines >= LINES_PER_ENTRY {
+                    return;
+                }
+                let decision = self.state.decide(command, time);
+                lines += R::lines_in(&decision);
+                for event in &decision.events {
+                    self.state.evolve(event, next);
+                    self.moment = next;
+                }
+                carried_out(decision);
             }
         }
-        let record = (!events.is_empty()).then(|| {
-            self.moment = next;
-            Record { time, events }
-        });
-        Applied { replies, record }
     }
 
     /// The replies that `apply` would give, if the commands need no log entry.
@@ -119,12 +132,19 @@ impl<R: Rules> Ledger<R> {
     /// A sale's opening or end needs one even to refuse, or a later leader with a slower clock could undo it.
     pub fn answer(&self, stamp: Millis, commands: &[R::Command]) -> Option<Vec<R::Reply>> {
         let time = self.moment.time.max(stamp);
-        let decisions = commands.iter().map(|command| (command, self.state.decide(command, time)));
-        let reply = |(command, decision): (_, Decision<R>)| {
-            let unchanged = decision.events.is_empty() && !self.state.turns_between(command, self.moment.time, time);
-            unchanged.then_some(decision.reply)
-        };
-        until_lines(LINES_PER_ENTRY, decisions, |(_, decision)| R::lines_in(decision)).map(reply).collect()
+        let (mut replies, mut lines) = (Vec::new(), 0);
+        for command in commands {
+            if lines >= LINES_PER_ENTRY {
+                break;
+            }
+            let decision = self.state.decide(command, time);
+            if !decision.events.is_empty() || self.state.turns_between(command, self.moment.time, time) {
+                return None;
+            }
+            lines += R::lines_in(&decision);
+            replies.push(decision.reply);
+        }
+        Some(replies)
     }
 
     /// Takes in the journal's next record.

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use siphasher::sip::SipHasher13;
 
 use crate::input::{Invalid, MAX_LINES, MAX_METADATA_BYTES, MAX_QUANTITY, check_id, check_range};
-use crate::{Few, Text};
+use crate::{Few, Text, append, few};
 
 /// One line of a purchase.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -82,10 +82,11 @@ impl Purchase {
 
     /// Tells a retry from another request under the same key. It is stored, so its bytes may never change.
     pub(crate) fn fingerprint(&self) -> u64 {
-        let mut asks: Few<&Ask> = self.asks.iter().collect();
+        let mut asks: Few<&Ask> = few(self.asks.iter());
         asks.sort_unstable();
         let request = (asks, self.allow_partial, &self.channel, &self.metadata);
-        let bytes = postcard::to_extend(&request, smallvec::SmallVec::<[u8; 128]>::new());
-        SipHasher13::new().hash(&bytes.expect("a growing buffer has room"))
+        let mut bytes = Vec::with_capacity(128);
+        append(&request, &mut bytes);
+        SipHasher13::new().hash(&bytes)
     }
 }

@@ -55,7 +55,7 @@ impl Group {
             };
             io::Result::Ok((kind, memory.clone(), Machine::open(memory)?, Log::open(id, disk)?))
         })?;
-        let network = Network { group: id, journal, peers: peers.clone() };
+        let network = Network { group: id, replicas: replicas.clone(), journal, peers: peers.clone() };
         let raft = Raft::new(peers.me, Arc::new(raft::config().validate()?), network, log.clone(), machine).await?;
         Ok(Arc::new(Self { id, replicas, raft, log, kind, memory, peers }))
     }
@@ -85,7 +85,7 @@ impl Group {
             return Ok(NOT_LEADER);
         };
         // The first look may be stale, and only says which way is worth trying.
-        if self.memory.answer(stamp, &batch)?.is_some() {
+        if self.memory.may_answer(stamp, &batch)? {
             if !self.barrier().await {
                 return Ok(NOT_LEADER);
             }

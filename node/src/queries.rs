@@ -2,6 +2,7 @@
 
 use std::io;
 use std::iter::once;
+use std::sync::Arc;
 
 use ledger::shard::{Backlog, Event, Shard};
 use ledger::{Order, Record};
@@ -37,7 +38,7 @@ pub async fn answer(kind: &Kind, query: Query) -> io::Result<Vec<u8>> {
     })
 }
 
-fn orders_in(record: &[u8]) -> io::Result<impl Iterator<Item = Order> + use<>> {
+fn orders_in(record: &[u8]) -> io::Result<impl Iterator<Item = Arc<Order>> + use<>> {
     Ok(decode::<Record<Event>>(record)?.events.into_iter().filter_map(Event::into_order))
 }
 

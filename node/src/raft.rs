@@ -4,7 +4,7 @@ use std::fmt;
 
 use bytes::Bytes;
 use ledger::Millis;
-use openraft::{Config, SnapshotPolicy, alias};
+use openraft::{Config, EntryPayload, SnapshotPolicy, alias};
 use serde::{Deserialize, Serialize};
 
 use crate::store::Machine;
@@ -25,6 +25,15 @@ pub type SnapshotMeta = alias::SnapshotMetaOf<Types>;
 /// A snapshot is the journal up to a moment, so it takes no time or room to make.
 pub type Snapshot = alias::SnapshotOf<Types, ledger::Moment>;
 
+/// A message to a follower takes no more entries once it has this much.
+pub const MESSAGE_BYTES: usize = 1 << 20;
+/// Charged to every entry, so that the size bounds their number as well.
+const ENTRY_OVERHEAD_BYTES: usize = 1024;
+
+pub fn size(entry: &Entry) -> usize {
+    ENTRY_OVERHEAD_BYTES + if let EntryPayload::Normal(proposal) = &entry.payload { proposal.batch.len() } else { 0 }
+}
+
 /// An encoded [`ledger::Batch`], with the time that the leader gave it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Proposal {
@@ -42,6 +51,8 @@ pub fn config() -> Config {
     Config {
         cluster_name: "stockade".into(),
         heartbeat_interval: 100,
+        // Entries do a heartbeat's work.
+        heartbeat_min_interval: Some(50),
         // A follower waits out the leader's lease, which is the maximum, and then a time between the two.
         election_timeout_min: 300,
         election_timeout_max: 500,

@@ -1,6 +1,7 @@
 //! The node's gRPC services.
 
 use std::future::ready;
+use std::io;
 use std::sync::Arc;
 
 use futures_util::stream::{self, BoxStream};
@@ -8,7 +9,9 @@ use futures_util::{StreamExt, TryStreamExt};
 use ledger::GroupId;
 use proto::codec::decode;
 use proto::wire::reply::Outcome;
-use proto::wire::{Answer, Frame, Inquiry, Message, Reply, Submission, groups_server, peers_server};
+use proto::wire::{
+    Answer, Frame, Inquiry, Message, NumberedReply, NumberedSubmission, Reply, Submission, groups_server, peers_server,
+};
 use tokio::task::unconstrained;
 use tokio_util::task::TaskTracker;
 use tonic::{Request, Response, Status, Streaming};
@@ -16,9 +19,6 @@ use tonic::{Request, Response, Status, Streaming};
 use crate::group::{Group, NOT_LEADER};
 use crate::peers::{self, Peers};
 use crate::{Groups, queries};
-
-/// For one router and group.
-const BATCHES_IN_FLIGHT: usize = 16;
 
 pub struct Service {
     pub groups: Groups,
@@ -33,15 +33,28 @@ fn find(groups: &Groups, group: u32) -> Result<Arc<Group>, Status> {
 
 #[tonic::async_trait]
 impl groups_server::Groups for Service {
-    type SubmitStream = BoxStream<'static, Result<Reply, Status>>;
+    type SubmitStream = BoxStream<'static, Result<NumberedReply, Status>>;
 
-    async fn submit(&self, request: Request<Streaming<Submission>>) -> Result<Response<Self::SubmitStream>, Status> {
+    async fn submit(
+        &self,
+        request: Request<Streaming<NumberedSubmission>>,
+    ) -> Result<Response<Self::SubmitStream>, Status> {
         let (groups, batches) = (self.groups.clone(), self.batches.clone());
-        let replies = request.into_inner().map_ok(move |Submission { group, batch }| {
+        let replies = request.into_inner().map_ok(move |NumberedSubmission { id, submission }| {
+            let Submission { group, batch } = submission.unwrap_or_default();
             let group = find(&groups, group);
-            batches.track_future(async move { Ok(Reply { outcome: Some(group?.submit(batch).await?) }) })
+            let outcome = batches.spawn(async move { Ok::<_, Status>(group?.submit(batch).await?) });
+            async move {
+                Ok(match outcome.await.map_err(io::Error::from)? {
+                    Ok(outcome) => {
+                        NumberedReply { id, reply: Some(Reply { outcome: Some(outcome) }), error: String::new() }
+                    }
+                    Err(error) => NumberedReply { id, reply: None, error: error.message().into() },
+                })
+            }
         });
-        Ok(Response::new(replies.try_buffered(BATCHES_IN_FLIGHT).boxed()))
+        // A router bounds what it has in flight for each group, and one that hangs must not hold up the others.
+        Ok(Response::new(replies.try_buffer_unordered(usize::MAX).boxed()))
     }
 
     async fn ask(&self, request: Request<Inquiry>) -> Result<Response<Reply>, Status> {

@@ -15,6 +15,7 @@ use crate::tls;
 
 const CONFIG_FILE: &str = "cluster.toml";
 const REPLICAS: usize = 3;
+const SHARDS_LED_TOGETHER: u16 = 3;
 pub const MAX_SHARDS: u16 = 256;
 
 pub type NodeId = u64;
@@ -139,9 +140,11 @@ impl Cluster {
         (0..=self.shards).map(GroupId)
     }
 
-    /// The nodes that keep a group, first the one that should lead it. Each group starts one node further on.
+    /// The nodes that keep a group, first the one that should lead it. Each group starts one node further on, but
+    /// where every node keeps every group, a few shards in a row share their leader, and so their messages and syncs.
     pub fn replicas(&self, group: GroupId) -> Vec<NodeId> {
-        let from_first = self.nodes.iter().cycle().skip(usize::from(group.0));
+        let together = if self.nodes.len() <= REPLICAS { SHARDS_LED_TOGETHER } else { 1 };
+        let from_first = self.nodes.iter().cycle().skip(group.0.div_ceil(together).into());
         from_first.take(REPLICAS.min(self.nodes.len())).map(|node| node.id).collect()
     }
 }

@@ -1,12 +1,14 @@
-//! How Stockade's processes find, trust and talk to each other.
+//! How Stockade's processes find, trust and talk to each other, and the messages of its public gRPC API.
 
+pub mod api;
 pub mod cluster;
 pub mod codec;
+pub mod exchange;
 pub mod keys;
 pub mod query;
 pub mod tls;
 
-/// Generated from `stockade.proto`.
+/// Generated from `stockade/internal.proto`.
 pub mod wire {
     tonic::include_proto!("stockade.internal");
 }

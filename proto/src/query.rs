@@ -1,5 +1,7 @@
 //! The reads that a router asks of a group, each with the type of its answer.
 
+use std::sync::Arc;
+
 use ledger::audit::Recount;
 use ledger::catalog::Changes;
 use ledger::shard::{Backlog, Filter, OrderPage};
@@ -55,7 +57,7 @@ questions! {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Tail {
     /// Every version of every order, in the order that they happened.
-    pub orders: Vec<Order>,
+    pub orders: Vec<Arc<Order>>,
     /// The last position that was read.
     pub through: u64,
     pub backlog: Backlog,

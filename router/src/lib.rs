@@ -1,8 +1,10 @@
 //! A Stockade router. It keeps nothing that matters: any router can take any call, and any can die at any moment.
 //!
-//! [`Router`]'s methods are the one path that every interface goes through, and [`http`] is a thin layer over them.
+//! [`Router`]'s methods are the one path that every interface goes through, and [`api`] is a thin layer over them.
 
+pub mod api;
 mod audit;
+mod batch;
 mod claims;
 mod directory;
 mod effort;
@@ -10,10 +12,10 @@ mod failure;
 pub mod feed;
 mod flag;
 mod gather;
-pub mod http;
 mod line;
 mod nodes;
 mod orders;
+mod remote;
 mod ring;
 mod sales;
 mod sweep;
@@ -33,13 +35,12 @@ pub use line::Line;
 pub use nodes::{Node, Replies};
 pub use orders::Placed;
 use proto::cluster::{Cluster, NodeId};
-use proto::tls::{self, Holder};
-use proto::wire::groups_client::GroupsClient;
 pub use ring::Ring;
 pub use sales::{Change, Expected};
 use tokio::task::JoinSet;
 
 use crate::directory::Directory;
+use crate::remote::Remote;
 
 pub struct Router {
     cluster: Cluster,
@@ -54,8 +55,7 @@ impl Router {
     pub fn start(cluster: Cluster, tasks: &mut JoinSet<()>) -> Result<Arc<Self>> {
         let mut nodes = BTreeMap::<_, Arc<dyn Node>>::new();
         for node in &cluster.nodes {
-            let client = GroupsClient::new(tls::channel(&cluster, Holder::Router, node)?);
-            nodes.insert(node.id, Arc::new(client.max_decoding_message_size(proto::MAX_MESSAGE_BYTES)));
+            nodes.insert(node.id, Arc::new(Remote::new(&cluster, node)?));
         }
         Ok(Self::start_with(cluster, &nodes, Claims::new(proto::now(), rand::random()), tasks))
     }
@@ -69,12 +69,14 @@ impl Router {
     ) -> Arc<Self> {
         let replicas = |group| cluster.replicas(group).iter().map(|node| nodes[node].clone()).collect();
         let router = Arc::new(Self {
-            catalog: Line::open(GroupId::CATALOG, replicas(GroupId::CATALOG), tasks),
-            shards: cluster.shard_ids().map(|shard| (shard, Line::open(shard, replicas(shard), tasks))).collect(),
+            catalog: Line::new(GroupId::CATALOG, replicas(GroupId::CATALOG)),
+            shards: cluster.shard_ids().map(|shard| (shard, Line::new(shard, replicas(shard)))).collect(),
             directory: Directory::default(),
             claims,
             cluster,
         });
+        tasks.spawn(Line::run_together(vec![router.catalog.clone()]));
+        tasks.spawn(Line::run_together(router.shards.values().cloned().collect()));
         tasks.spawn(router.clone().follow_catalog());
         tasks.spawn(router.clone().sweep());
         router

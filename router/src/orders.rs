@@ -1,5 +1,7 @@
 //! The calls on orders.
 
+use std::ops::ControlFlow::{self, Break, Continue};
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,6 +12,7 @@ use ledger::{GroupId, Order, OrderId, Purchase, SaleNo};
 use proto::query::ListOrders;
 use tokio::time::{Instant, timeout_at};
 
+use crate::directory::Listing;
 use crate::{Effort, Failure, Router};
 
 /// How long an order call keeps trying, which sees it through an election.
@@ -18,18 +21,23 @@ const BUDGET: Duration = Duration::from_millis(3500);
 const GRACE: Duration = Duration::from_millis(1200);
 
 pub enum Placed {
-    New(Order),
-    Replay(Order),
+    New(Arc<Order>),
+    Replay(Arc<Order>),
 }
 
-/// Runs the attempts of one order call that began at `start`.
-async fn in_time<T>(start: Instant, call: impl AsyncFnOnce(&mut Effort) -> Result<T, Failure>) -> Result<T, Failure> {
-    let mut effort = Effort::until(start + BUDGET);
-    let outcome = timeout_at(start + BUDGET + GRACE, call(&mut effort)).await;
-    effort.conclude(outcome.unwrap_or(Err(Failure::Overloaded)))
+pub(crate) fn effort_from(start: Instant) -> Effort {
+    Effort::until(start + BUDGET)
 }
 
-fn into_order(reply: Reply) -> Result<Order, Failure> {
+/// Gives up on an order call's attempts when its answer is due.
+pub(crate) async fn in_time<T>(
+    start: Instant,
+    attempts: impl Future<Output = Result<T, Failure>>,
+) -> Result<T, Failure> {
+    timeout_at(start + BUDGET + GRACE, attempts).await.unwrap_or(Err(Failure::Overloaded))
+}
+
+fn into_order(reply: Reply) -> Result<Arc<Order>, Failure> {
     match reply {
         Reply::Order(order) => Ok(order),
         Reply::Refused(refusal) => Err(refusal.into()),
@@ -37,42 +45,75 @@ fn into_order(reply: Reply) -> Result<Order, Failure> {
     }
 }
 
+impl Listing {
+    pub(crate) fn place(&self, purchase: &Arc<Purchase>) -> Command {
+        let free = self.flags.covering(purchase.asks().iter().map(|ask| self.items.get(&ask.sku).copied()));
+        let supply = Supply { free, ..Supply::default() };
+        Command::Place { sale: self.sale.no, revision: self.sale.revision, purchase: purchase.clone(), supply }
+    }
+}
+
 impl Router {
-    pub async fn place(self: &Arc<Self>, sale: &str, purchase: &Purchase, start: Instant) -> Result<Placed, Failure> {
-        in_time(start, async |effort| {
-            loop {
-                let listing = self.find(|directory| directory.by_id(sale), effort.deadline).await?;
-                let (no, revision, home) =
-                    (listing.sale.no, listing.sale.revision, listing.ring.home(purchase.buyer()));
-                let free =
-                    listing.flags.covering(purchase.asks().iter().map(|ask| listing.items.get(&ask.sku).copied()));
-                let place = || {
-                    let supply = Supply { free: free.clone(), ..Supply::default() };
-                    Command::Place { sale: no, revision, purchase: purchase.clone(), supply }
-                };
-                match self.pursue(no, home, place, start, effort).await? {
-                    Reply::Placed { order, running_low } => {
-                        if running_low {
-                            self.top_up(&listing, home, order.units().map(|units| units.item));
-                        }
-                        return Ok(Placed::New(order));
-                    }
-                    Reply::Behind => Box::pin(self.adopt(&listing, home, effort.deadline)).await?,
-                    // The sale was deleted, and there may be a new one by that id.
-                    Reply::Refused(Refusal::SaleNotFound) => self.directory.remove(no),
-                    other => return into_order(other).map(Placed::Replay),
-                }
-            }
-        })
-        .await
+    pub async fn place(
+        self: &Arc<Self>,
+        sale: &str,
+        purchase: &Arc<Purchase>,
+        start: Instant,
+    ) -> Result<Placed, Failure> {
+        self.place_with(effort_from(start), sale, purchase, start).await
     }
 
-    pub async fn step(self: &Arc<Self>, id: OrderId, step: Step, start: Instant) -> Result<Order, Failure> {
+    pub(crate) async fn place_with(
+        self: &Arc<Self>,
+        mut effort: Effort,
+        sale: &str,
+        purchase: &Arc<Purchase>,
+        start: Instant,
+    ) -> Result<Placed, Failure> {
+        let outcome = {
+            let attempts = pin!(async {
+                loop {
+                    let listing = self.find(|directory| directory.by_id(sale), effort.deadline).await?;
+                    let (no, home) = (listing.sale.no, listing.ring.home(purchase.buyer()));
+                    let reply = self.pursue(no, home, || listing.place(purchase), start, &mut effort).await?;
+                    match self.settle(&listing, home, reply) {
+                        Break(outcome) => return outcome,
+                        Continue(Reply::Behind) => Box::pin(self.adopt(&listing, home, effort.deadline)).await?,
+                        // The sale was deleted, and there may be a new one by that id.
+                        Continue(_) => self.directory.remove(no),
+                    }
+                }
+            });
+            in_time(start, attempts).await
+        };
+        effort.conclude(outcome)
+    }
+
+    /// The outcome of a purchase, if this reply to it is the last.
+    pub(crate) fn settle(
+        self: &Arc<Self>,
+        listing: &Listing,
+        home: GroupId,
+        reply: Reply,
+    ) -> ControlFlow<Result<Placed, Failure>, Reply> {
+        match reply {
+            Reply::Placed { order, running_low } => {
+                if running_low {
+                    self.top_up(listing, home, order.units().map(|units| units.item));
+                }
+                Break(Ok(Placed::New(order)))
+            }
+            Reply::Short(_) | Reply::Behind | Reply::Refused(Refusal::SaleNotFound) => Continue(reply),
+            other => Break(into_order(other).map(Placed::Replay)),
+        }
+    }
+
+    pub async fn step(self: &Arc<Self>, id: OrderId, step: Step, start: Instant) -> Result<Arc<Order>, Failure> {
         self.check_shard_of(id)?;
         let command = || Command::Step { order: id, step: step.clone(), supply: Supply::default() };
-        let order =
-            in_time(start, async |effort| into_order(self.pursue(id.sale, id.shard, command, start, effort).await?));
-        let order = order.await?;
+        let mut effort = effort_from(start);
+        let reply = in_time(start, pin!(self.pursue(id.sale, id.shard, command, start, &mut effort))).await;
+        let order = effort.conclude(reply.and_then(into_order))?;
         match (self.directory.by_no(id.sale), step) {
             (Some(listing), Step::Confirm { .. }) => listing.flags.note_sold(order.units()),
             (Some(listing), Step::Cancel | Step::Refund { restock: true }) => listing.flags.note_freed(order.units()),
@@ -81,10 +122,10 @@ impl Router {
         Ok(order)
     }
 
-    pub async fn read_order(&self, id: OrderId, start: Instant) -> Result<Order, Failure> {
+    pub async fn read_order(&self, id: OrderId, start: Instant) -> Result<Arc<Order>, Failure> {
         self.check_shard_of(id)?;
         // A read changes nothing, so it is never in doubt.
-        let mut effort = Effort::until(start + BUDGET);
+        let mut effort = effort_from(start);
         let reply = timeout_at(start + BUDGET + GRACE, self.shard(id.shard).call(Command::Read(id), &mut effort)).await;
         into_order(reply.unwrap_or(Err(Failure::Unreachable(id.shard)))?)
     }

@@ -3,7 +3,6 @@
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use bytes::Bytes;
 use futures_util::future::join_all;
 use ledger::view::View;
 use ledger::{ItemNo, Phase};
@@ -12,6 +11,7 @@ use tokio::sync::Mutex;
 use tokio::time::Instant;
 
 use crate::Router;
+use crate::api::Page;
 use crate::directory::Listing;
 
 /// Half of the second that a page may be behind. The other half is for taking the view.
@@ -34,8 +34,8 @@ pub struct Display {
     pub phase: Phase,
     /// In the order of the terms' items.
     pub available: Vec<Availability>,
-    /// The page and its `ETag`, made once: for the public, and for holders of a key.
-    pub pages: [OnceLock<(Bytes, Bytes)>; 2],
+    /// The page, made once: for the public, and for holders of a key.
+    pub pages: [OnceLock<Page>; 2],
 }
 
 impl Router {

@@ -17,6 +17,8 @@ use crate::dice::Dice;
 use crate::rig::{NODES, PATIENCE, ROUTERS, Rig, Server, Signal, output_of, within};
 
 const SHARDS: u16 = 3;
+/// The node that leads them whenever it is well.
+const HOME: usize = NODES[1];
 
 pub struct Failovers {
     /// From each SIGKILL until every shard had taken an order.
@@ -34,13 +36,12 @@ struct Bench<'a> {
 }
 
 impl Bench<'_> {
-    /// Each node leads one shard, as it does once all has been well for a while.
     async fn until_leaders_are_home(&self) -> Result<()> {
         let are_home = async || {
-            let leaders = join_all((0..=SHARDS).map(|group| self.rig.leader(group))).await;
-            leaders.into_iter().eq(NODES.into_iter().cycle().map(Some).take(usize::from(SHARDS) + 1)).then_some(())
+            let leaders = join_all((1..=SHARDS).map(|shard| self.rig.leader(shard))).await;
+            leaders.into_iter().all(|leader| leader == Some(HOME)).then_some(())
         };
-        within(PATIENCE, are_home).await.context("the leaders did not spread over the nodes")?;
+        within(PATIENCE, are_home).await.context("the leaders did not go home")?;
         self.order_from_every_shard().await?;
         self.dice.dawdle(500..=1000).await;
         Ok(())
@@ -104,10 +105,10 @@ pub async fn measure(
     ensure!(matches!(opened, Reply::Answer(200..=202, _)), "the sale did not open");
 
     let (mut killed, mut silent) = (Vec::new(), Vec::new());
-    for (nth, node) in (1..=kills).zip(NODES.into_iter().cycle()) {
-        progress.set_message(format!("losing a node, {nth} of {kills}"));
-        killed.push(bench.lose(&rig.servers[node], Signal::KILL).await?);
-        silent.push(bench.lose(&rig.servers[node], Signal::STOP).await?);
+    for nth in 1..=kills {
+        progress.set_message(format!("losing the leader, {nth} of {kills}"));
+        killed.push(bench.lose(&rig.servers[HOME], Signal::KILL).await?);
+        silent.push(bench.lose(&rig.servers[HOME], Signal::STOP).await?);
     }
     progress.set_message(format!("full load for {load_seconds} s"));
     bench.until_leaders_are_home().await?;

@@ -3,8 +3,6 @@
 #[path = "../../shim/src/control.rs"]
 mod control;
 mod network;
-mod postgres;
-mod process;
 mod server;
 
 use std::fs;
@@ -15,16 +13,13 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 pub use control::Knob;
 use futures_util::future::join_all;
+pub use local::{PATIENCE, Postgres, Process, Signal, output_of, own_host, within};
 pub use network::{Harm, Harmed, Network, Way};
-pub use postgres::Postgres;
-pub use process::{Process, output_of, own_host};
 use proto::cluster::Cluster;
 use proto::keys::Keys;
-pub use rustix::process::Signal;
 pub use server::{Server, last_words};
 use tempfile::TempDir;
 use tokio::sync::MutexGuard;
-use tokio::time::{Instant, sleep};
 
 /// The places of the processes in [`Rig::servers`].
 pub const NODES: [usize; 3] = [0, 1, 2];
@@ -33,19 +28,6 @@ pub const ROUTERS: [usize; 2] = [3, 4];
 const NAMES: [&str; 5] = ["a", "b", "c", "router-1", "router-2"];
 const FIRST_PORT: usize = 17100;
 const FIRST_OPS_PORT: usize = 17200;
-/// Far longer than anything takes that works.
-pub const PATIENCE: Duration = Duration::from_secs(60);
-
-/// Looks until there is something to see, or the time is up.
-pub async fn within<T>(patience: Duration, mut look: impl AsyncFnMut() -> Option<T>) -> Option<T> {
-    let start = Instant::now();
-    loop {
-        match look().await {
-            None if start.elapsed() < patience => sleep((start.elapsed() / 20).max(Duration::from_millis(2))).await,
-            seen => return seen,
-        }
-    }
-}
 
 pub struct Rig {
     pub servers: Vec<Server>,

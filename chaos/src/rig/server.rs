@@ -9,11 +9,10 @@ use std::process::{Command, ExitStatus};
 use std::time::Duration;
 
 use anyhow::Result;
-use rustix::process::Signal;
 use tokio::sync::Mutex;
 
 use super::control::{DATA, HOME_VARIABLE, KNOB_COUNT, KNOBS, Knob, SYNCS};
-use super::{Process, within};
+use super::{Process, Signal, within};
 use crate::dice::Dice;
 
 const SHIM: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/shim.so"));

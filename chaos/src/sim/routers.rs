@@ -88,14 +88,34 @@ impl Routers {
     }
 }
 
-async fn carry_out(router: &Arc<Router>, request: &Request) -> Result<Outcome, Failure> {
+/// As one of a batch, beside a twin that is sent right after it.
+async fn place_twice(router: &Arc<Router>, purchase: Arc<Purchase>, now: Instant) -> Result<Placed, Failure> {
+    let outcomes = RefCell::new(Vec::new());
+    let purchases = [(0, purchase.clone()), (1, purchase)];
+    router.place_all(SALE, purchases, now, |_, outcome| outcomes.borrow_mut().push(outcome)).await?;
+    let telling = |outcome: &Result<Placed, Failure>| match outcome {
+        Ok(Placed::New(_)) => 3,
+        Ok(Placed::Replay(_)) => 2,
+        Err(Failure::Unknown) => 1,
+        Err(_) => 0,
+    };
+    outcomes.into_inner().into_iter().max_by_key(telling).expect("every purchase has an outcome")
+}
+
+async fn carry_out(router: &Arc<Router>, request: &Request, in_batch: bool) -> Result<Outcome, Failure> {
     let (id, now) = (|order: &str| order.parse().expect("a router gave it"), Instant::now());
     Ok(match request {
         Request::Place { buyer, key, lines, partial } => {
             let asks = lines.iter().map(|(sku, quantity)| Ask { sku: sku.into(), quantity: *quantity }).collect();
             let purchase = Purchase::new(buyer.into(), key.into(), asks, *partial)
                 .and_then(|purchase| purchase.with_channel(Some(key.into())));
-            match router.place(SALE, &purchase.expect("it is within the limits"), now).await? {
+            let purchase = Arc::new(purchase.expect("it is within the limits"));
+            let placed = if in_batch {
+                place_twice(router, purchase, now).await
+            } else {
+                router.place(SALE, &purchase, now).await
+            };
+            match placed? {
                 Placed::New(order) => Outcome::Created(seen(&order)),
                 Placed::Replay(order) => Outcome::Found(seen(&order)),
             }
@@ -107,9 +127,9 @@ async fn carry_out(router: &Arc<Router>, request: &Request) -> Result<Outcome, F
                 Step::Extend { until } => shard::Step::Extend { expires_at: START + until },
                 Step::Refund { restock } => shard::Step::Refund { restock },
             };
-            Outcome::Found(seen(&router.step(id(order), step, now).await?))
+            Outcome::Found(seen(&*router.step(id(order), step, now).await?))
         }
-        Request::Read { order } => Outcome::Found(seen(&router.read_order(id(order), now).await?)),
+        Request::Read { order } => Outcome::Found(seen(&*router.read_order(id(order), now).await?)),
         Request::List => {
             let all = Filter { buyer: None, status: None, after: None, limit: usize::MAX };
             Outcome::Listed(router.list_orders(SALE, all).await?.orders.iter().map(seen).collect())
@@ -140,7 +160,7 @@ impl Front for Routers {
 
     async fn answer(&self, request: &Request) -> Outcome {
         let (at, router) = self.any();
-        let outcome = carry_out(&router, request).await.unwrap_or_else(failed);
+        let outcome = carry_out(&router, request, self.dice.one_in(4)).await.unwrap_or_else(failed);
         // Here a router gets every request at once, so even one that died is held to the time limit of a 504.
         if self.is_dead(at) { Outcome::Unknown } else { outcome }
     }

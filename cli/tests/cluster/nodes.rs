@@ -16,14 +16,14 @@ fn run_node(cluster: &Cluster, name: &str, data: &str) -> Output {
 }
 
 #[tokio::test]
-async fn nodes_form_a_cluster_in_any_order_and_spread_its_leaders() {
-    let mut cluster = Cluster::init(3, 3);
+async fn nodes_form_a_cluster_in_any_order_and_bring_its_leaders_home() {
+    let mut cluster = Cluster::init(3, 4);
     cluster.start_node("c");
     cluster.start_node("b");
     let api = cluster.router("").await;
     api.open_sale(1).await;
     cluster.start_node("a");
-    for (group, node) in [(0, "a"), (1, "b"), (2, "c"), (3, "a")] {
+    for (group, node) in [(0, "a"), (1, "b"), (3, "b"), (4, "c")] {
         until("the leaders", vec![node.to_string()], async || cluster.leaders(group).await).await;
     }
     assert!(api.buy_until_known("u").await.is_order());

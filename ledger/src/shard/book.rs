@@ -1,26 +1,21 @@
 //! A sale's orders on one shard, with the indexes over them. Only the orders are stored; the indexes are rebuilt.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use foldhash::HashMap;
 
 use super::dedup::{DedupSet, History};
+use super::holds::Holds;
 use super::orders::{Orders, Page};
 use crate::order::Counted;
-use crate::{Few, ItemNo, Label, Millis, Order, Standing, Status};
+use crate::{ItemNo, Label, Millis, Order, Standing, few};
 
 #[derive(Default)]
 pub struct Book {
     pub(super) orders: Orders,
-    dedup: DedupSet,
-    /// The held orders, by when they expire.
-    holds: BTreeSet<(Millis, u32)>,
+    pub(super) dedup: DedupSet,
+    holds: Holds,
     newest_labels: HashMap<ItemNo, u32>,
-}
-
-fn hold(standing: Standing, number: u32) -> Option<(Millis, u32)> {
-    standing.expires_at().filter(|_| standing.status == Status::Held).map(|end| (end, number))
 }
 
 impl Book {
@@ -28,9 +23,11 @@ impl Book {
     pub fn restore(labels: Arc<Vec<Label>>, pages: Vec<Arc<Page>>) -> Self {
         let newest_labels = labels.iter().map(|label| label.item).zip(0..).collect();
         let orders = Orders { labels, pages };
-        let mut dedup = DedupSet::default();
-        (0..orders.len()).for_each(|number| dedup.add(&orders, number));
-        let holds = (0..orders.len()).filter_map(|number| hold(orders.standing(number), number)).collect();
+        let (mut dedup, mut holds) = (DedupSet::default(), Holds::default());
+        for number in 0..orders.len() {
+            dedup.add(&orders, orders.buyer(number), number);
+            holds.add(orders.standing(number), number);
+        }
         Self { orders, dedup, holds, newest_labels }
     }
 
@@ -40,14 +37,14 @@ impl Book {
 
     /// The holds that have reached their end, soonest first.
     pub(super) fn due(&self, now: Millis) -> impl Iterator<Item = u32> {
-        self.holds.range(..=(now, u32::MAX)).map(|(_, number)| *number)
+        self.holds.due(now)
     }
 
     pub(super) fn add(&mut self, order: &Order, key: &str, fingerprint: u64, position: u64) {
-        let labels: Few<u32> = order.lines.iter().map(|line| self.intern(&line.label)).collect();
-        self.orders.push(order, &labels, key, fingerprint, position);
-        self.dedup.add(&self.orders, order.id.number);
-        self.holds.extend(hold(order.standing, order.id.number));
+        let lines = few(order.lines.iter().map(|line| (self.intern(&line.label), line.quantity)));
+        self.orders.push(order, lines, key, fingerprint, position);
+        self.dedup.add(&self.orders, &order.buyer, order.id.number);
+        self.holds.add(order.standing, order.id.number);
     }
 
     /// Gives the standing that the order had.
@@ -55,13 +52,11 @@ impl Book {
         let (number, after) = (order.id.number, order.standing);
         let before = self.orders.standing(number);
         self.orders.update(number, after, order.reference.as_deref(), position);
-        if let Some(ended) = hold(before, number) {
-            self.holds.remove(&ended);
-        }
-        self.holds.extend(hold(after, number));
+        self.holds.remove(before, number);
+        self.holds.add(after, number);
         let [counted, counts] = [before, after].map(|standing| standing.counted() != Counted::Available);
         if counted != counts {
-            self.dedup.recount(&self.orders, number);
+            self.dedup.recount(&self.orders, &order.buyer, number);
         }
         before
     }

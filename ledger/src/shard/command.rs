@@ -14,7 +14,7 @@ pub enum Command {
     Place {
         sale: SaleNo,
         revision: u64,
-        purchase: Purchase,
+        purchase: Arc<Purchase>,
         supply: Supply,
     },
     Step {
@@ -94,11 +94,11 @@ pub struct Supply {
 pub enum Reply {
     /// `running_low` hints that one of its buckets is worth a refill.
     Placed {
-        order: Order,
+        order: Arc<Order>,
         running_low: bool,
     },
     /// A replay, a read, or a step that is done.
-    Order(Order),
+    Order(Arc<Order>),
     Refused(Refusal),
     /// The shard's buckets don't have these units, one entry for each line. It is never an answer to a buyer.
     Short(Few<Units>),
@@ -140,11 +140,11 @@ pub enum Conflict {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Event {
     Placed {
-        order: Order,
+        order: Arc<Order>,
         key: Text,
         fingerprint: u64,
     },
-    Changed(Order),
+    Changed(Arc<Order>),
     /// A late confirm failed. Nobody sees a change, so the order gets no new version.
     Lapsed(OrderId),
     Gave {
@@ -174,7 +174,7 @@ pub enum Event {
 
 impl Event {
     /// The new version of an order, if that is what happened.
-    pub fn into_order(self) -> Option<Order> {
+    pub fn into_order(self) -> Option<Arc<Order>> {
         match self {
             Self::Placed { order, .. } | Self::Changed(order) => Some(order),
             _ => None,

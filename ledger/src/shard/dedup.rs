@@ -4,20 +4,26 @@
 
 use std::collections::BTreeSet;
 use std::hash::BuildHasher;
+use std::hint::black_box;
 
 use foldhash::HashMap;
 use foldhash::quality::RandomState;
 use hashbrown::HashTable;
+use smallvec::SmallVec;
 
 use super::orders::Orders;
+use crate::machine::LOOKAHEAD;
 use crate::order::Counted;
 use crate::{ItemNo, Text, Units};
+
+/// A table that grows moves all its entries at once, and with millions in one the shard would stand still for that.
+const TABLES: usize = 32;
 
 #[derive(Default)]
 pub(super) struct DedupSet {
     hasher: RandomState,
     /// A part of the buyer's hash, which lets the table grow without reading any order, and their first order.
-    firsts: HashTable<(u32, u32)>,
+    firsts: Box<[HashTable<(u32, u32)>; TABLES]>,
     /// The buyers with several orders, by their first.
     regulars: HashMap<u32, Regular>,
 }
@@ -61,6 +67,18 @@ fn widen(hash: u32) -> u64 {
     u64::from(hash).wrapping_mul(0x9E37_79B9_7F4A_7C15)
 }
 
+fn table_of(hash: u32) -> usize {
+    (hash >> (u32::BITS - TABLES.ilog2())) as usize
+}
+
+/// Brings these buyers' places into the cache. In a loop this short, the waits for memory overlap.
+pub(super) fn fetch<'a>(buyers: impl Iterator<Item = (&'a DedupSet, &'a str)>) {
+    let places: SmallVec<[_; LOOKAHEAD]> = buyers.map(|(set, buyer)| (set, set.hash(buyer))).collect();
+    for (set, hash) in places {
+        black_box(set.firsts[table_of(hash)].find(widen(hash), |(known, _)| *known == hash));
+    }
+}
+
 impl DedupSet {
     fn hash(&self, buyer: &str) -> u32 {
         self.hasher.hash_one(buyer) as u32
@@ -68,7 +86,8 @@ impl DedupSet {
 
     fn first(&self, orders: &Orders, buyer: &str) -> Option<u32> {
         let hash = self.hash(buyer);
-        let found = self.firsts.find(widen(hash), |&(known, first)| known == hash && orders.buyer(first) == buyer);
+        let found = self.firsts[table_of(hash)]
+            .find(widen(hash), |&(known, first)| known == hash && orders.buyer(first) == buyer);
         found.map(|(_, first)| *first)
     }
 
@@ -77,11 +96,10 @@ impl DedupSet {
         History { orders, first, regular: first.and_then(|first| self.regulars.get(&first)) }
     }
 
-    pub fn add(&mut self, orders: &Orders, number: u32) {
-        let buyer = orders.buyer(number);
+    pub fn add(&mut self, orders: &Orders, buyer: &str, number: u32) {
         let Some(first) = self.first(orders, buyer) else {
             let hash = self.hash(buyer);
-            self.firsts.insert_unique(widen(hash), (hash, number), |(hash, _)| widen(*hash));
+            self.firsts[table_of(hash)].insert_unique(widen(hash), (hash, number), |(hash, _)| widen(*hash));
             return;
         };
         let regular = self.regulars.entry(first).or_default();
@@ -92,8 +110,9 @@ impl DedupSet {
     }
 
     /// Notes that an order's units have begun or ceased to count.
-    pub fn recount(&mut self, orders: &Orders, number: u32) {
-        if let Some(regular) = self.first(orders, orders.buyer(number)).and_then(|first| self.regulars.get_mut(&first))
+    pub fn recount(&mut self, orders: &Orders, buyer: &str, number: u32) {
+        if !self.regulars.is_empty()
+            && let Some(regular) = self.first(orders, buyer).and_then(|first| self.regulars.get_mut(&first))
         {
             regular.recount(orders, number);
         }

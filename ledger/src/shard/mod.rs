@@ -6,6 +6,7 @@ mod checkpoint;
 mod command;
 mod dedup;
 mod earmark;
+mod holds;
 mod inspect;
 mod orders;
 mod place;
@@ -120,7 +121,7 @@ impl Rules for Shard {
             Command::Step { order, step, supply } => self.on_order(*order, |branch, order| {
                 branch.mind_earmark(branch.step(order, step, supply, now), supply, now)
             }),
-            Command::Read(order) => self.on_order(*order, |_, order| Decision::only(Reply::Order(order))),
+            Command::Read(order) => self.on_order(*order, |_, order| Decision::only(Reply::Order(order.into()))),
             Command::Give { sale, to, claim, units } => {
                 self.in_sale(*sale, |branch| branch.give(*to, *claim, units, now))
             }
@@ -129,7 +130,7 @@ impl Rules for Shard {
             Command::Forget(sale) => done((!self.common.forgotten.contains_key(sale)).then_some(Event::Forgot(*sale))),
             Command::Expire => {
                 let expire = |(branch, number): (&Branch, u32)| {
-                    Event::Changed(branch.order(number).moved_to(Status::Expired, now))
+                    Event::Changed(branch.order(number).moved_to(Status::Expired, now).into())
                 };
                 let expired = until_lines(LINES_PER_ENTRY / 2, self.holds_due(now).map(expire), Event::lines);
                 Decision { reply: Reply::Done, events: expired.collect() }
@@ -192,6 +193,16 @@ impl Rules for Shard {
             _ => 0,
         };
         replied.max(decision.events.iter().map(Event::lines).sum())
+    }
+
+    fn expect(&self, commands: &[Command]) {
+        let buyer = |command| match command {
+            &Command::Place { sale, ref purchase, .. } => {
+                Some((&self.branches.get(&sale)?.book.as_ref()?.dedup, purchase.buyer()))
+            }
+            _ => None,
+        };
+        dedup::fetch(commands.iter().filter_map(buyer));
     }
 
     fn turns_between(&self, command: &Command, from: Millis, to: Millis) -> bool {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Currency, Few, GroupId, Label, Line, Millis, Order, OrderId, Sale, Standing, Units};
+use crate::{Currency, Few, GroupId, Label, Line, Millis, Order, OrderId, Sale, Standing, Units, append, few};
 
 const PAGE_ORDERS: u32 = 1024;
 
@@ -48,7 +48,7 @@ pub(super) struct Particulars<'a> {
 impl Page {
     fn pack(&mut self, value: &impl Serialize) -> u32 {
         let start = self.packed.len() as u32;
-        postcard::to_io(value, &mut self.packed).expect("a vector has room");
+        append(value, &mut self.packed);
         start
     }
 
@@ -105,7 +105,7 @@ impl Orders {
             sale: sale.id.clone(),
             test: sale.terms.is_test(),
             buyer: particulars.buyer.into(),
-            lines: particulars.lines.iter().map(line).collect(),
+            lines: few(particulars.lines.iter().map(line)),
             currency: particulars.currency,
             channel: particulars.channel.map(Into::into),
             metadata: particulars.metadata.map(Into::into),
@@ -115,8 +115,8 @@ impl Orders {
         }
     }
 
-    /// `labels` gives each line's place among the labels.
-    pub fn push(&mut self, order: &Order, labels: &[u32], key: &str, fingerprint: u64, position: u64) {
+    /// `lines` gives each line's place among the labels, and its quantity.
+    pub fn push(&mut self, order: &Order, lines: Few<(u32, u32)>, key: &str, fingerprint: u64, position: u64) {
         assert_eq!(order.id.number, self.len(), "orders are numbered without gaps");
         if order.id.number.is_multiple_of(PAGE_ORDERS) {
             self.pages.push(Arc::default());
@@ -126,7 +126,7 @@ impl Orders {
             buyer: &order.buyer,
             key,
             fingerprint,
-            lines: labels.iter().zip(&order.lines).map(|(label, line)| (*label, line.quantity)).collect(),
+            lines,
             currency: order.currency,
             channel: order.channel.as_deref(),
             metadata: order.metadata.as_deref(),

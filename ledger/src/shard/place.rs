@@ -1,11 +1,14 @@
 //! The rules for a new order, in the order that they apply: the key, the items, the time, the limits, the stock.
 
+use std::sync::Arc;
+
 use super::branch::{Branch, refuse};
 use super::dedup::History;
 use super::{Event, Refusal, Reply, Shard, Supply};
 use crate::view::{Free, worst_shortage};
 use crate::{
-    Decision, Few, ItemNo, Label, Line, Millis, Order, OrderId, Phase, Purchase, Standing, Status, Units, until_lines,
+    Decision, Few, ItemNo, Label, Line, Millis, Order, OrderId, Phase, Purchase, Standing, Status, Units, few,
+    until_lines,
 };
 
 /// A refusal for a limit stops listing the buyer's orders at either of these.
@@ -25,7 +28,11 @@ impl Branch {
         let history = self.book().history(&purchase.buyer);
         if let Some(number) = history.with_key(&purchase.key) {
             let same = self.book().orders.particulars(number).fingerprint == purchase.fingerprint();
-            return if same { Decision::only(Reply::Order(self.order(number))) } else { refuse(Refusal::KeyReused) };
+            return if same {
+                Decision::only(Reply::Order(self.order(number).into()))
+            } else {
+                refuse(Refusal::KeyReused)
+            };
         }
         if self.head.sale.revision < revision {
             return Decision::only(Reply::Behind);
@@ -61,7 +68,7 @@ impl Branch {
             return self.limit_reached(None, history);
         }
         if self.has(asked, supply, now) {
-            return Fill::Take(asked.into());
+            return Fill::Take(Few::from_slice(asked));
         }
         self.out_of_stock(asked, supply).unwrap_or_else(|| Fill::Short(asked.into()))
     }
@@ -127,12 +134,12 @@ impl Branch {
         };
         let hold = sale.terms.hold_seconds() as Millis * 1000;
         let status = if hold == 0 { Status::Confirmed } else { Status::Held };
-        let order = Order {
+        let order = Arc::new(Order {
             id: OrderId { epoch: sale.epoch, sale: sale.no, shard: self.head.shard, number: self.book().orders.len() },
             sale: sale.id.clone(),
             test: sale.terms.is_test(),
             buyer: purchase.buyer.clone(),
-            lines: units.iter().filter(|units| units.count > 0).map(line).collect(),
+            lines: few(units.iter().filter(|units| units.count > 0).map(line)),
             currency: sale.terms.settings.currency,
             channel: purchase.channel.clone(),
             metadata: purchase.metadata.clone(),
@@ -146,7 +153,7 @@ impl Branch {
                 restocked: false,
                 lapsed: false,
             },
-        };
+        });
         let running_low = units.iter().any(|units| self.halves(*units));
         let event =
             Event::Placed { order: order.clone(), key: purchase.key.clone(), fingerprint: purchase.fingerprint() };

@@ -1,5 +1,7 @@
 //! The order-step table.
 
+use std::sync::Arc;
+
 use super::branch::{Branch, refuse};
 use super::place::Fill;
 use super::{Conflict, Event, Refusal, Reply, Shard, Step, Supply};
@@ -77,11 +79,12 @@ fn confirm(order: Order, reference: &Option<Text>, now: Millis) -> Decision<Shar
 }
 
 fn changed(order: Order) -> Decision<Shard> {
+    let order = Arc::new(order);
     Decision::with(Reply::Order(order.clone()), Event::Changed(order))
 }
 
 fn unchanged(order: Order) -> Decision<Shard> {
-    Decision::only(Reply::Order(order))
+    Decision::only(Reply::Order(order.into()))
 }
 
 fn conflict(conflict: Conflict, order: Order) -> Decision<Shard> {

@@ -69,7 +69,7 @@ fn the_key_comes_before_every_other_rule() {
     let mut world = World::new(2, terms(&[("A", 1, 1), ("B", 1, 1)]));
     let order = placed(world.place(purchase("u1", "k", &[("A", 1), ("B", 1)], false)));
     let retry = purchase("u1", "k", &[("B", 1), ("A", 1)], false);
-    assert_eq!(world.place(retry.clone()), Reply::Order(order.clone()));
+    assert_eq!(world.place(retry.clone()), Reply::Order(order.clone().into()));
     assert_eq!(world.place(purchase("u1", "k", &[("A", 1)], false)), Reply::Refused(Refusal::KeyReused));
     let elsewhere = retry.clone().with_channel(Some("app".into())).unwrap();
     assert_eq!(world.place(elsewhere), Reply::Refused(Refusal::KeyReused));

@@ -36,7 +36,7 @@ pub fn home(buyer: &str) -> GroupId {
 
 pub fn placed(reply: Reply) -> Order {
     let Reply::Placed { order, .. } = reply else { panic!("no new order: {reply:?}") };
-    order
+    Order::clone(&order)
 }
 
 pub fn shortage(sku: &str, shortage: Shortage) -> Reply {
@@ -151,7 +151,12 @@ impl World {
     }
 
     pub fn command_for(&self, purchase: Purchase) -> Command {
-        Command::Place { sale: self.sale.no, revision: self.sale.revision, purchase, supply: Supply::default() }
+        Command::Place {
+            sale: self.sale.no,
+            revision: self.sale.revision,
+            purchase: purchase.into(),
+            supply: Supply::default(),
+        }
     }
 
     pub fn place(&mut self, purchase: Purchase) -> Reply {
@@ -170,7 +175,7 @@ impl World {
 
     pub fn read(&mut self, order: OrderId) -> Order {
         let Reply::Order(order) = self.send(order.shard, Command::Read(order)) else { panic!("no such order") };
-        order
+        Order::clone(&order)
     }
 
     pub fn wait(&mut self, time: Millis) {

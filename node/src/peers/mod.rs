@@ -3,18 +3,21 @@
 mod calls;
 mod link;
 mod network;
+mod pace;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::Result;
 pub use calls::answer;
+use futures_util::future::poll_immediate;
 use futures_util::{Stream, StreamExt, stream};
 use link::Link;
 pub use network::Network;
+use pace::Favourites;
 use proto::cluster::{Cluster, Node, NodeId};
 use proto::wire::{Frame, Hello, Message};
-use tokio::task::{JoinSet, block_in_place};
+use tokio::task::{JoinSet, block_in_place, yield_now};
 use tonic::Status;
 
 use crate::clocks::Clocks;
@@ -28,6 +31,7 @@ pub struct Peers {
     hello: Hello,
     disk: Arc<Disk>,
     witness: Witness,
+    favourites: Favourites,
     links: BTreeMap<NodeId, Arc<Link>>,
 }
 
@@ -37,7 +41,15 @@ impl Peers {
         let witness = block_in_place(|| Witness::open(disk.clone(), others.clone().map(|node| node.id)))?;
         let links = others.map(|node| Ok((node.id, Arc::new(Link::new(cluster, me, node)?)))).collect::<Result<_>>()?;
         let hello = Hello { node: me.id, folder, start: rand::random(), synced_at_start: disk.synced() };
-        Ok(Self { me: me.id, clocks: Clocks::new(me.id), hello, disk, witness, links })
+        Ok(Self {
+            me: me.id,
+            clocks: Clocks::new(me.id),
+            hello,
+            disk,
+            witness,
+            favourites: Favourites::default(),
+            links,
+        })
     }
 
     pub fn keep_links(self: &Arc<Self>, tasks: &mut JoinSet<Result<()>>) {
@@ -51,7 +63,7 @@ impl Peers {
         let disk = self.disk.clone();
         let frame = move |messages| Frame { clock: proto::now(), hello: None, messages, synced: disk.synced() };
         let first = Frame { hello: Some(self.hello), ..frame(Vec::new()) };
-        stream::iter([first]).chain(messages.ready_chunks(MESSAGES_PER_FRAME).map(frame))
+        stream::iter([first]).chain(gathered(messages).map(frame))
     }
 
     /// Checks the first frame of the other half, and gives its hello.
@@ -74,4 +86,18 @@ impl Peers {
         self.clocks.heard(from.node, frame.clock);
         self.witness.heard(from, frame.synced);
     }
+}
+
+/// Each message, with those that are ready once the other groups have had their turn. It waits for no timer.
+fn gathered(messages: impl Stream<Item = Message>) -> impl Stream<Item = Vec<Message>> {
+    stream::unfold(Box::pin(messages.fuse()), |mut messages| async move {
+        let mut together = vec![messages.next().await?];
+        yield_now().await;
+        while together.len() < MESSAGES_PER_FRAME
+            && let Some(Some(message)) = poll_immediate(messages.next()).await
+        {
+            together.push(message);
+        }
+        Some((together, messages))
+    })
 }

@@ -19,22 +19,21 @@ use openraft::{RaftNetworkFactory, RaftNetworkV2};
 use proto::cluster::NodeId;
 use serde::de::DeserializeOwned;
 use tokio::task::spawn_blocking;
-use tokio::time::timeout;
 
 use super::Peers;
 use super::calls::Call;
 use super::link::Link;
+use super::pace::Follower;
 use crate::raft::{Snapshot, Types, Vote};
 use crate::store::Journal;
 
 /// openraft suggests less than a heartbeat interval, which a slow sync or a large entry would overrun.
 const PATIENCE: Duration = Duration::from_secs(3);
 const APPENDS_IN_FLIGHT: usize = 32;
-/// How long news of a commit waits for an entry to travel with. Followers serve nothing, so nobody waits for it.
-const COMMIT_LINGER: Duration = Duration::from_millis(20);
 
 pub struct Network {
     pub group: GroupId,
+    pub replicas: Vec<NodeId>,
     pub journal: Journal,
     pub peers: Arc<Peers>,
 }
@@ -43,7 +42,9 @@ impl RaftNetworkFactory<Types> for Network {
     type Network = Client;
 
     async fn new_client(&mut self, target: NodeId, _: &EmptyNode) -> Client {
-        Client { group: self.group, journal: self.journal.clone(), link: self.peers.links[&target].clone() }
+        let among = self.replicas.iter().copied().filter(|replica| *replica != self.peers.me).collect();
+        let follower = Follower { id: target, among, favourites: self.peers.favourites.clone() };
+        Client { group: self.group, journal: self.journal.clone(), link: self.peers.links[&target].clone(), follower }
     }
 }
 
@@ -51,6 +52,7 @@ pub struct Client {
     group: GroupId,
     journal: Journal,
     link: Arc<Link>,
+    follower: Follower,
 }
 
 type Rpc<T> = Result<T, RPCError<Types>>;
@@ -85,24 +87,6 @@ impl Client {
     }
 }
 
-/// Drops a request that only tells of a commit, if another follows soon: under load that halves the messages.
-/// The first is never held back, since it is a heartbeat or a probe.
-fn without_bare_commits<S>(requests: S) -> impl Stream<Item = AppendEntriesRequest<Types>>
-where
-    S: Stream<Item = AppendEntriesRequest<Types>> + Unpin,
-{
-    stream::unfold((requests.fuse(), true), |(mut requests, is_first)| async move {
-        let mut request = requests.next().await?;
-        while !is_first && request.entries.is_empty() {
-            match timeout(COMMIT_LINGER, requests.next()).await {
-                Ok(Some(next)) => request = next,
-                _ => break,
-            }
-        }
-        Some((request, (requests, false)))
-    })
-}
-
 impl RaftNetworkV2<Types> for Client {
     type SnapshotData = Moment;
 
@@ -118,8 +102,13 @@ impl RaftNetworkV2<Types> for Client {
     where
         S: Stream<Item = AppendEntriesRequest<Types>> + Send + Unpin + 'static,
     {
-        let answers =
-            without_bare_commits(requests).map(|request| self.append(request)).buffered(APPENDS_IN_FLIGHT).boxed();
+        let answers = self
+            .follower
+            .clone()
+            .paced(requests)
+            .map(|request| self.append(request))
+            .buffered(APPENDS_IN_FLIGHT)
+            .boxed();
         let until_refused = stream::unfold(Some(answers), |answers| async {
             let mut answers = answers?;
             let answer = answers.next().await?;

@@ -9,12 +9,13 @@ use std::sync::Arc;
 use ledger::catalog::Catalog;
 use ledger::shard::{self, Book, Checkpoint, Shard};
 use ledger::{GroupId, Ledger, Moment, Rules, SaleNo};
-use proto::codec::{decode, encode};
+use proto::codec::{decode, encode, encode_sized, pack, unpack};
 
 use super::Disk;
 use super::keys::{Key, last_number};
 
 const BYTES_PER_SYNC: usize = 1 << 20;
+const LIKELY_PAGE_BYTES: usize = 128 << 10;
 
 /// Rules whose state a node can store. Every function that takes a [`Disk`] blocks.
 pub trait Stored: Rules + Sized {
@@ -94,7 +95,7 @@ impl Stored for Shard {
                     superseded.extend(last_number(old).filter(|(_, old)| *old != at.position).map(|(_, old)| key(old)));
                     Ok(true)
                 })?;
-                let value = encode(&page);
+                let value = pack(&encode_sized(&page, LIKELY_PAGE_BYTES));
                 disk.queue(|writes| writes.put_encoded(key(at.position), &value));
                 unsynced += value.len();
                 if unsynced > BYTES_PER_SYNC {
@@ -138,7 +139,7 @@ pub fn read_book(disk: &Disk, group: GroupId, sale: SaleNo, position: u64) -> io
             if page == last_page {
                 pages.pop();
             }
-            pages.push(decode(value)?);
+            pages.push(decode(&unpack(value)?)?);
             last_page = page.into();
         }
         Ok(true)

@@ -51,13 +51,12 @@ pub fn open(folder: &Path, may_be_new: bool) -> io::Result<DB> {
     names.extend(DB::list_cf(&options, folder).unwrap_or_default());
     let tables = names.into_iter().map(|name| {
         let mut options = Options::default();
-        // The log is purged before compressing it could pay.
-        options.set_compression_type(if name == Table::Log.name() {
-            DBCompressionType::None
-        } else {
-            DBCompressionType::Lz4
-        });
-        options.set_write_buffer_size(32 << 20);
+        // Large values come packed. Small ones gain from being compressed together, once they have come to rest.
+        options.set_compression_type(DBCompressionType::None);
+        if name != Table::Log.name() {
+            options.set_bottommost_compression_type(DBCompressionType::Lz4);
+        }
+        options.set_write_buffer_size(16 << 20);
         ColumnFamilyDescriptor::new(name, options)
     });
     DB::open_cf_descriptors(&options, folder, tables).map_err(explained)

@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use ledger::GroupId;
+use proto::codec::{pack, unpack};
 
 use super::Disk;
 use super::database::damaged;
@@ -47,7 +48,7 @@ impl Journal {
                 return Ok(false);
             }
             next += 1;
-            wants_more = visit(record)?;
+            wants_more = visit(&unpack(record)?)?;
             Ok(wants_more)
         })?;
         if wants_more && next <= last {
@@ -72,7 +73,7 @@ impl Journal {
         self.disk.queue(|writes| {
             (first..)
                 .zip(records)
-                .for_each(|(position, record)| writes.put_encoded(Key::journal(self.group, position), record));
+                .for_each(|(position, record)| writes.put_encoded(Key::journal(self.group, position), &pack(record)));
         });
         self.sync().await
     }

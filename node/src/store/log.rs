@@ -8,20 +8,16 @@ use std::sync::Arc;
 
 use ledger::GroupId;
 use openraft::storage::{IOFlushed, RaftLogStorage};
-use openraft::{EntryPayload, LogState, RaftLogReader};
+use openraft::{LogState, RaftLogReader};
 use parking_lot::Mutex;
 use proto::codec::decode;
 
 use super::Disk;
 use super::keys::{Fact, Key};
-use crate::raft::{Entry, LogId, Types, Vote};
+use crate::raft::{Entry, LogId, MESSAGE_BYTES, Types, Vote, size};
 
-/// A message to a follower takes no more entries once it has this much.
-const MESSAGE_BYTES: usize = 1 << 20;
 /// What is kept for a follower that lags. One that lags further gets a snapshot, which is only the journal it lacks.
 const KEPT_BYTES: usize = 8 << 20;
-/// Charged to every entry, so that the size bounds their number as well.
-const ENTRY_OVERHEAD_BYTES: usize = 1024;
 
 #[derive(Clone)]
 pub struct Log {
@@ -34,10 +30,6 @@ struct Held {
     entries: BTreeMap<u64, Entry>,
     vote: Option<Vote>,
     purged: Option<LogId>,
-}
-
-fn size(entry: &Entry) -> usize {
-    ENTRY_OVERHEAD_BYTES + if let EntryPayload::Normal(proposal) = &entry.payload { proposal.batch.len() } else { 0 }
 }
 
 impl Log {

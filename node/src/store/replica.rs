@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use bytes::Bytes;
 use ledger::{Batch, Ledger, Millis, Moment, Record, SaleNo};
 use parking_lot::{Mutex, MutexGuard};
-use proto::codec::{decode, encode};
+use proto::codec::{First, List, decode, encode_sized, pack};
 use tokio::task::block_in_place;
 
 use super::checkpoint::read_book;
@@ -19,6 +19,7 @@ use crate::raft::Proposal;
 
 /// A larger batch, such as the terms of a large sale, is worked on without keeping other tasks waiting.
 const QUICK_BATCH_BYTES: usize = 256 << 10;
+const COMMANDS_GLANCED_AT: usize = 8;
 /// How long a book that was read back stays in memory at least.
 const LOAN: Duration = Duration::from_secs(60);
 
@@ -40,6 +41,9 @@ pub trait Memory: Send + Sync {
 
     /// Applies an entry, and queues its journal record together with `applied`, whose moment it moves on.
     fn apply(&self, proposal: Option<&Proposal>, applied: &mut Applied, wants_reply: bool) -> io::Result<Bytes>;
+
+    /// Whether the batch looks as if it needs no log entry.
+    fn may_answer(&self, stamp: Millis, batch: &[u8]) -> io::Result<bool>;
 
     /// What `apply` would reply, if the batch needs no log entry.
     fn answer(&self, stamp: Millis, batch: &[u8]) -> io::Result<Option<Bytes>>;
@@ -89,6 +93,10 @@ impl<R: Stored> Replica<R> {
         }
     }
 
+    fn replies(&self, stamp: Millis, commands: &[R::Command]) -> io::Result<Option<Vec<R::Reply>>> {
+        Ok(self.lock_with(commands.iter().filter_map(R::book_of_command))?.answer(stamp, commands))
+    }
+
     fn unshelve(&self, sale: SaleNo) -> io::Result<()> {
         let mut last_loan = self.shelf.lock();
         if self.lock().state.as_shard().is_some_and(|shard| shard.is_shelved(sale)) {
@@ -128,29 +136,42 @@ impl<R: Stored> Memory for Replica<R> {
             return Ok(Bytes::new());
         };
         sized(batch, || {
+            let likely_bytes = 3 * batch.len();
             let batch: Batch<R::Command> = decode(batch)?;
             let mut ledger = self.lock_with(batch.commands.iter().filter_map(R::book_of_command))?;
-            let outcome = ledger.apply(*stamp, &batch);
+            let (mut events, mut replies) = (List::new(likely_bytes), wants_reply.then(|| List::new(likely_bytes)));
+            ledger.apply_each(*stamp, &batch, |decision| {
+                decision.events.iter().for_each(|event| events.push(event));
+                replies.iter_mut().for_each(|replies| replies.push(&decision.reply));
+            });
             applied.moment = ledger.moment;
-            let record = outcome.record.as_ref().map(encode);
+            let record = (!events.is_empty()).then(|| events.encode_after(applied.moment.time));
+            self.bytes_since_checkpoint.fetch_add(record.as_ref().map_or(0, Vec::len) as u64, Relaxed);
+            let record = record.as_deref().map(pack);
             // Queued under the lock, so that no checkpoint gets to the disk ahead of it.
             disk.queue(|writes| {
                 if let Some(record) = &record {
                     writes.put_encoded(Key::journal(*group, applied.moment.position), record);
-                    self.bytes_since_checkpoint.fetch_add(record.len() as u64, Relaxed);
                 }
                 writes.put(Key::fact(*group, Fact::Applied), applied);
             });
             drop(ledger);
-            Ok(if wants_reply { encode(&outcome.replies).into() } else { Bytes::new() })
+            Ok(replies.map_or_else(Bytes::new, |replies| replies.encode_after(()).into()))
+        })
+    }
+
+    /// It goes by the first few commands. In a crowd they are like the rest, and a wrong guess costs only a barrier.
+    fn may_answer(&self, stamp: Millis, batch: &[u8]) -> io::Result<bool> {
+        sized(batch, || {
+            let (_deadline, first): (Millis, First<R::Command, COMMANDS_GLANCED_AT>) = decode(batch)?;
+            Ok(self.replies(stamp, &first.0)?.is_some())
         })
     }
 
     fn answer(&self, stamp: Millis, batch: &[u8]) -> io::Result<Option<Bytes>> {
         sized(batch, || {
             let Batch::<R::Command> { commands, .. } = decode(batch)?;
-            let replies = self.lock_with(commands.iter().filter_map(R::book_of_command))?.answer(stamp, &commands);
-            Ok(replies.map(|replies| encode(&replies).into()))
+            Ok(self.replies(stamp, &commands)?.map(|replies| encode_sized(&replies, batch.len()).into()))
         })
     }
 

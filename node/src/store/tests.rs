@@ -65,7 +65,7 @@ impl Store {
         let replies = self.replica.answer(0, &batch(vec![place(buyer)])).unwrap().expect("the retry would buy again");
         let replies: Vec<Reply> = decode(&replies).unwrap();
         let [Reply::Order(order)] = &replies[..] else { panic!("buyer {buyer} has no order") };
-        order.clone()
+        Order::clone(order)
     }
 
     fn state(&self) -> ledger::shard::Checkpoint {
@@ -85,7 +85,7 @@ fn sale(stock: u64, hold_seconds: u64) -> Arc<Sale> {
 fn place(buyer: u32) -> Command {
     let asks = [Ask { sku: "A".into(), quantity: 1 }].into();
     let purchase = Purchase::new(buyer.to_string().into(), "key".into(), asks, false).unwrap();
-    Command::Place { sale: SALE, revision: 1, purchase, supply: Supply::default() }
+    Command::Place { sale: SALE, revision: 1, purchase: purchase.into(), supply: Supply::default() }
 }
 
 fn step(order: &Order, step: Step) -> Command {

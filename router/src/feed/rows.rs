@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::pin::Pin;
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
@@ -30,7 +31,7 @@ pub struct Chunk<'a> {
     pub cluster: &'a str,
     pub shard: GroupId,
     pub step: Range<u64>,
-    pub versions: &'a [Order],
+    pub versions: &'a [Arc<Order>],
 }
 
 /// Writes a chunk, unless the cursor has moved. Says whether it did.
@@ -70,7 +71,7 @@ async fn attempt(client: &mut Client, chunk: &Chunk<'_>, overwrite: bool) -> Res
 
     // Each order's last version in the chunk, and whether its first is there too.
     let mut latest = BTreeMap::new();
-    for order in versions {
+    for order in versions.iter().map(Arc::as_ref) {
         latest.entry(order.id).or_insert((order, order.standing.version == 1)).0 = order;
     }
     let of_kind =
@@ -111,7 +112,7 @@ async fn copy(
 }
 
 /// Clears the way for these versions, and drops the later ones, which will come again.
-async fn delete_from_versions(transaction: &Transaction<'_>, schema: Schema, versions: &[Order]) -> Result<()> {
+async fn delete_from_versions(transaction: &Transaction<'_>, schema: Schema, versions: &[Arc<Order>]) -> Result<()> {
     let delete = format!(
         "WITH next (id, version) AS (SELECT * FROM unnest($1::text[], $2::integer[])),
              orders AS (DELETE FROM {schema}.orders WHERE id IN (SELECT id FROM next WHERE version = 1)),
@@ -124,11 +125,11 @@ async fn delete_from_versions(transaction: &Transaction<'_>, schema: Schema, ver
     Ok(())
 }
 
-async fn insert_events(transaction: &Transaction<'_>, schema: Schema, versions: &[Order]) -> Result<()> {
+async fn insert_events(transaction: &Transaction<'_>, schema: Schema, versions: &[Arc<Order>]) -> Result<()> {
     let columns =
         [("order_id", Type::TEXT), ("version", Type::INT4), ("status", Type::TEXT), ("at", Type::TIMESTAMPTZ)];
     let mut rows = copy(transaction, schema, "order_events", &columns).await?;
-    for Order { id, standing, .. } in versions {
+    for Order { id, standing, .. } in versions.iter().map(Arc::as_ref) {
         rows.as_mut()
             .write(&[&id.to_string(), &(standing.version as i32), &standing.status.name(), &time(standing.updated_at)])
             .await?;

@@ -12,7 +12,9 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::future::{join_all, select_all};
+use futures_util::StreamExt;
+use futures_util::future::join_all;
+use futures_util::stream::FuturesUnordered;
 use ledger::{Few, GroupId, Rules};
 use parking_lot::Mutex;
 use proto::codec::{decode, encode};
@@ -22,7 +24,6 @@ use proto::wire::reply::Outcome;
 use queue::Queue;
 use session::Session;
 use tokio::sync::Notify;
-use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 use tonic::Code;
 
@@ -43,6 +44,8 @@ pub struct Line<R: Rules> {
     leader: Mutex<Leader>,
     /// Not a `watch`, which wakes its readers in a random order, so that a simulation replays exactly.
     leader_changed: Notify,
+    /// Why a replica last could not be reached.
+    last_error: Mutex<Option<String>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -54,11 +57,16 @@ enum Leader {
 }
 
 impl<R: Rules> Line<R> {
-    pub(crate) fn open(group: GroupId, replicas: Vec<Arc<dyn Node>>, tasks: &mut JoinSet<()>) -> Arc<Self> {
+    pub(crate) fn new(group: GroupId, replicas: Vec<Arc<dyn Node>>) -> Arc<Self> {
         let leader = Mutex::new(Leader::NeverSeen(Instant::now()));
-        let line = Arc::new(Self { group, replicas, queue: Queue::new(), leader, leader_changed: Notify::new() });
-        tasks.spawn(line.clone().run());
-        line
+        let (leader_changed, last_error) = Default::default();
+        Arc::new(Self { group, replicas, queue: Queue::new(), leader, leader_changed, last_error })
+    }
+
+    /// Works these lines for ever. In a crowd their batches leave together, and so share messages and syncs.
+    pub(crate) async fn run_together(lines: Vec<Arc<Self>>) {
+        let departure = Notify::new();
+        lines.iter().map(|line| line.run(&departure)).collect::<FuturesUnordered<_>>().collect().await
     }
 
     pub(crate) fn is_starting(&self) -> bool {
@@ -138,44 +146,43 @@ impl<R: Rules> Line<R> {
         self.leader_changed.notify_waiters();
     }
 
-    async fn run(self: Arc<Self>) {
+    async fn run(&self, departure: &Notify) {
         let batch_sizes = metrics::histogram!("stockade_batch_commands");
-        let (mut successor, unheeded) = (None, Mutex::default());
+        let mut successor = None;
         loop {
             let (replica, session) = match successor {
                 Some(found) => found,
                 None => self.find_leader().await,
             };
             self.set_leader(Leader::Known(replica));
-            successor = session.serve(&self.queue, &batch_sizes, || self.probe(Some(replica), &unheeded)).await;
+            successor = session.serve(&self.queue, departure, &batch_sizes, || self.probe(Some(replica))).await;
             self.set_leader(Leader::Lost(Instant::now()));
         }
     }
 
     /// Waits for a replica that leads. It tries all at once, so that one which hangs costs no time.
-    async fn probe(&self, except: Option<usize>, last_error: &Mutex<String>) -> (usize, Session<R>) {
-        let probes = self.replicas.iter().enumerate().map(|(replica, node)| {
-            Box::pin(async move {
-                if except == Some(replica) {
-                    return pending().await;
+    async fn probe(&self, except: Option<usize>) -> (usize, Session<R>) {
+        let probe = |replica: usize| async move {
+            loop {
+                match timeout(PATIENCE, Session::open(self.group, self.replicas[replica].as_ref())).await {
+                    Ok(Ok(Some(session))) => return (replica, session),
+                    Ok(Err(status)) => *self.last_error.lock() = Some(root_cause(&status)),
+                    Ok(Ok(None)) | Err(_) => {}
                 }
-                loop {
-                    match timeout(PATIENCE, Session::open(self.group, node.as_ref())).await {
-                        Ok(Ok(Some(session))) => return (replica, session),
-                        Ok(Err(status)) => *last_error.lock() = root_cause(&status),
-                        Ok(Ok(None)) | Err(_) => {}
-                    }
-                    sleep(RETRY_PAUSE).await;
-                }
-            })
-        });
-        select_all(probes).await.0
+                sleep(RETRY_PAUSE).await;
+            }
+        };
+        let others = (0..self.replicas.len()).filter(|replica| Some(*replica) != except);
+        match others.map(probe).collect::<FuturesUnordered<_>>().next().await {
+            Some(found) => found,
+            None => pending().await,
+        }
     }
 
     /// Meanwhile it fails the requests whose time is up, and tells the operator.
     async fn find_leader(&self) -> (usize, Session<R>) {
-        let last_error = Mutex::new(String::from("no replica leads"));
-        let (mut probing, mut reported) = (pin!(self.probe(None, &last_error)), false);
+        self.last_error.lock().take();
+        let (mut probing, mut reported) = (pin!(self.probe(None)), false);
         loop {
             if let Ok(found) = timeout(RETRY_PAUSE, &mut probing).await {
                 if reported {
@@ -188,7 +195,7 @@ impl<R: Rules> Line<R> {
                 tracing::warn!(
                     "can't reach {}. Are most of its nodes up? Last seen: {}",
                     self.group,
-                    last_error.lock()
+                    self.last_error.lock().as_deref().unwrap_or("no replica leads")
                 );
                 reported = true;
             }

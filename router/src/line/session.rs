@@ -4,20 +4,21 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use futures_util::TryStreamExt;
-use ledger::{Batch, GroupId, Millis, Rules};
+use ledger::{Batch, GroupId, Millis, Rules, few};
 use metrics::Histogram;
-use proto::codec::{decode, encode};
+use proto::codec::{decode, encode_sized};
 use proto::wire::reply::Outcome;
 use proto::wire::{Answer, Reply, Submission};
-use tokio::sync::mpsc;
+use tokio::sync::{Notify, mpsc};
 use tokio::time::{Instant, sleep_until, timeout_at};
 use tonic::Status;
 
 use super::PATIENCE;
-use super::queue::{FULL_BATCH, Job, Queue};
+use super::queue::{Job, Queue};
 use crate::{Node, Replies};
 
 /// Only a full batch leaves while another is in flight: small batches cost more than they save.
+const FULL_BATCH: usize = 512;
 const BATCHES_IN_FLIGHT: usize = 4;
 /// How long after it was sent a batch may still be applied. With the time that a request may spend before its last
 /// attempt, this stays under the 10 s that `outcome_unknown` promises.
@@ -30,6 +31,7 @@ const HEARTBEAT: Duration = Duration::from_millis(500);
 const CROWD: usize = 16;
 /// How long it may wait. A batch costs three syncs whatever its size, so under load this lowers latency too.
 const LINGER: Duration = Duration::from_millis(2);
+const LIKELY_COMMAND_BYTES: usize = 96;
 
 pub struct Session<R: Rules> {
     group: GroupId,
@@ -49,8 +51,9 @@ struct Flight<R: Rules> {
 }
 
 fn submission<R: Rules>(group: GroupId, deadline: Millis, jobs: &[Job<R>]) -> Submission {
-    let commands = jobs.iter().flat_map(|job| &job.commands).collect();
-    Submission { group: group.0.into(), batch: encode(&Batch { deadline, commands }).into() }
+    let commands: Vec<_> = jobs.iter().flat_map(|job| &job.commands).collect();
+    let likely_bytes = LIKELY_COMMAND_BYTES * (commands.len() + 1);
+    Submission { group: group.0.into(), batch: encode_sized(&Batch { deadline, commands }, likely_bytes).into() }
 }
 
 impl<R: Rules> Session<R> {
@@ -71,16 +74,18 @@ impl<R: Rules> Session<R> {
     pub async fn serve<F: Future>(
         mut self,
         queue: &Queue<R>,
+        departure: &Notify,
         sizes: &Histogram,
         find_successor: impl Fn() -> F,
     ) -> Option<F::Output> {
-        // How many jobs the next batch waits for while none is in flight.
+        // How many commands the next batch waits for while none is in flight.
         let mut wanted = 1;
         let successor = loop {
             while self.in_flight.len() < BATCHES_IN_FLIGHT
                 && let Some(jobs) = queue.take(if self.in_flight.is_empty() { wanted } else { FULL_BATCH })
             {
-                sizes.record(jobs.len() as f64);
+                sizes.record(jobs.iter().map(Job::size).sum::<usize>() as f64);
+                departure.notify_waiters();
                 self.send(jobs);
             }
             let idle_until = self.heard + if wanted > 1 { LINGER } else { HEARTBEAT };
@@ -97,6 +102,9 @@ impl<R: Rules> Session<R> {
                     wanted = if about < CROWD { 1 } else { about.min(FULL_BATCH) };
                 }
                 () = queue.filled.notified() => {}
+                () = departure.notified(), if wanted > 1 && oldest.is_none() => if queue.size() > 0 {
+                    wanted = 1;
+                },
                 successor = silence => match self.in_flight.is_empty() {
                     true if wanted > 1 => wanted = 1,
                     true => self.send(Vec::new()),
@@ -120,7 +128,7 @@ impl<R: Rules> Session<R> {
         let _ = self.outbox.send(submission);
     }
 
-    /// Gives the number of jobs that the next batch could wait for, or `None` if the session is over.
+    /// Gives the number of commands that the next batch could wait for, or `None` if the session is over.
     fn receive(&mut self, reply: Option<Reply>, queue: &Queue<R>) -> Option<usize> {
         let Answer { time, body } = match reply?.outcome? {
             Outcome::Answer(answer) => answer,
@@ -133,14 +141,14 @@ impl<R: Rules> Session<R> {
         let mut replies = decode::<Vec<R::Reply>>(&body).ok()?.into_iter();
         let jobs = self.in_flight.pop_front()?.jobs;
         (self.time, self.heard) = (time, Instant::now());
-        let (count, mut jobs) = (jobs.len(), jobs.into_iter().peekable());
+        let (count, mut jobs) = (jobs.iter().map(Job::size).sum::<usize>(), jobs.into_iter().peekable());
         while let Some(job) = jobs.next_if(|job| replies.len() > 0 || job.commands.is_empty()) {
-            let its = replies.by_ref().take(job.commands.len()).collect();
+            let its = few(replies.by_ref().take(job.commands.len()));
             job.finish(Some(its));
         }
         // The entry was full, or past its deadline, so these did nothing. They have waited long enough.
         let left = jobs.collect::<Vec<_>>();
-        let about = if left.is_empty() { count + queue.len() } else { 0 };
+        let about = if left.is_empty() { count + queue.size() } else { 0 };
         queue.put_back(left);
         Some(about)
     }

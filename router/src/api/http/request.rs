@@ -9,17 +9,15 @@ use axum::http::request::Parts;
 use bytes::Bytes;
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use ledger::Text;
-use ledger::input::{Invalid, check_range, check_sale_id};
+use ledger::input::{Invalid, check_sale_id};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::error::Category;
 use tokio::time::timeout;
 
 use super::json::Object;
-use super::problem::{Code, Problem};
-
-const DEFAULT_PAGE: u64 = 100;
-const MAX_PAGE: u64 = 1000;
+use crate::api::orders::{ARRIVAL, MAX_ORDER_BYTES};
+use crate::api::problem::{Code, Problem};
 
 #[derive(Clone, Copy)]
 pub struct BodyLimit {
@@ -27,7 +25,7 @@ pub struct BodyLimit {
     time: Duration,
 }
 
-pub const ORDER_BODY: BodyLimit = BodyLimit { bytes: 64 << 10, time: Duration::from_secs(3) };
+pub const ORDER_BODY: BodyLimit = BodyLimit { bytes: MAX_ORDER_BYTES, time: ARRIVAL };
 pub const SALE_BODY: BodyLimit = BodyLimit { bytes: 16 << 20, time: Duration::from_secs(60) };
 
 /// For a call that takes no fields or no parameters.
@@ -103,9 +101,4 @@ pub fn parse_query<T: DeserializeOwned>(uri: &Uri) -> Result<T, Problem> {
 /// A call that changes something must not ignore a parameter, which may be a `dry_run`.
 pub fn check_no_query(uri: &Uri) -> Result<(), Problem> {
     uri.query().map_or(Ok(()), |_| parse_query(uri).map(|Nothing {}| ()))
-}
-
-pub fn page_size(limit: Option<u64>) -> Result<usize, Invalid> {
-    let limit = limit.unwrap_or(DEFAULT_PAGE);
-    check_range("limit", limit, 1..=MAX_PAGE).map(|()| limit as usize)
 }

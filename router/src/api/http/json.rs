@@ -33,15 +33,6 @@ pub fn reply_with(status: StatusCode, json: Body) -> Response {
     response
 }
 
-/// Written as the string that it displays as.
-pub struct Shown<T>(pub T);
-
-impl<T: Display> Serialize for Shown<T> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(&self.0)
-    }
-}
-
 /// Written in UTC with milliseconds. Read with an offset or a zone, since a server's own zone is an accident.
 #[derive(Clone, Copy)]
 pub struct Time(pub Millis);

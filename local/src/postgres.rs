@@ -57,9 +57,15 @@ impl Postgres {
 
     /// It takes connections a moment later.
     pub fn start(&mut self, log: &Path) -> Result<()> {
-        let mut command = self.command("postgres");
         // Its machine never fails here, and its syncs would only slow the nodes'.
-        command.args(["-F", "-D", "data", "-h", &self.host, "-p", &PORT.to_string(), "-k"]).arg(self.folder.path());
+        self.start_with(&["fsync=off"], log)
+    }
+
+    /// With these settings, and the defaults for all others.
+    pub fn start_with(&mut self, settings: &[&str], log: &Path) -> Result<()> {
+        let mut command = self.command("postgres");
+        command.args(settings.iter().flat_map(|setting| ["-c", setting]));
+        command.args(["-D", "data", "-h", &self.host, "-p", &PORT.to_string(), "-k"]).arg(self.folder.path());
         self.server = Some(Process::start(&mut command, log)?);
         Ok(())
     }

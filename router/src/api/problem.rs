@@ -1,20 +1,17 @@
-//! Errors, as RFC 9457 problem details.
+//! The errors of both APIs.
 
 use std::borrow::Cow;
+use std::ops::Deref;
 use std::sync::LazyLock;
 
-use axum::http::header::{CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
-use axum::http::{HeaderValue, StatusCode};
-use axum::response::{IntoResponse, Response};
+use axum::http::StatusCode;
 use ledger::input::Invalid;
 use ledger::shard::{Conflict, Refusal};
 use ledger::view::Shortage;
 use ledger::{Order, Phase, Text};
 use metrics::Counter;
-use serde::Serialize;
 
-use super::json::{self, Time};
-use super::order_json::OrderJson;
+use super::http::Time;
 use crate::Failure;
 
 macro_rules! codes {
@@ -56,6 +53,24 @@ codes! {
     OutcomeUnknown "outcome_unknown" GATEWAY_TIMEOUT,
 }
 
+impl Code {
+    pub fn name(self) -> &'static str {
+        CODES[self as usize].0
+    }
+
+    pub fn status(self) -> StatusCode {
+        CODES[self as usize].1
+    }
+
+    pub fn retry_after_seconds(self) -> Option<u32> {
+        match self {
+            Self::Unavailable | Self::Overloaded => Some(1),
+            Self::AllHeld => Some(2),
+            _ => None,
+        }
+    }
+}
+
 static ANSWERED: LazyLock<Vec<Counter>> = LazyLock::new(|| {
     CODES.iter().map(|(code, _)| metrics::counter!("stockade_errors_total", "code" => *code)).collect()
 });
@@ -65,80 +80,44 @@ static ANSWERED: LazyLock<Vec<Counter>> = LazyLock::new(|| {
 pub struct Problem(Box<Parts>);
 
 #[derive(Debug)]
-struct Parts {
-    code: Code,
-    detail: Cow<'static, str>,
-    field: Option<String>,
-    sku: Option<Text>,
-    available: Option<u64>,
-    order: Option<Box<Order>>,
-    orders: Option<Vec<Order>>,
+pub struct Parts {
+    pub code: Code,
+    pub detail: Cow<'static, str>,
+    pub field: Option<String>,
+    pub sku: Option<Text>,
+    pub available: Option<u64>,
+    pub order: Option<Box<Order>>,
+    pub orders: Option<Vec<Order>>,
+    /// The idempotency key to repeat the request with.
+    pub key: Option<Text>,
 }
 
-#[derive(Serialize)]
-struct ProblemJson<'a> {
-    title: Option<&'static str>,
-    status: u16,
-    code: &'static str,
-    detail: &'a str,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    field: Option<&'a str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    sku: Option<&'a str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    available: Option<u64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    order: Option<OrderJson<'a>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    orders: Option<Vec<OrderJson<'a>>>,
+impl Deref for Problem {
+    type Target = Parts;
+
+    fn deref(&self) -> &Parts {
+        &self.0
+    }
 }
 
 impl Problem {
     pub fn new(code: Code, detail: impl Into<Cow<'static, str>>) -> Self {
-        let detail = detail.into();
-        Self(Box::new(Parts { code, detail, field: None, sku: None, available: None, order: None, orders: None }))
+        let (field, sku, available, order, orders, key) = Default::default();
+        Self(Box::new(Parts { code, detail: detail.into(), field, sku, available, order, orders, key }))
     }
 
-    pub fn code(&self) -> Code {
-        self.0.code
+    /// For whoever sends it.
+    pub fn count(&self) {
+        ANSWERED[self.code as usize].increment(1);
     }
 
-    fn with(mut self, add: impl FnOnce(&mut Parts)) -> Self {
+    pub fn with(mut self, add: impl FnOnce(&mut Parts)) -> Self {
         add(&mut self.0);
         self
     }
 
     fn about(self, sku: Text) -> Self {
         self.with(|parts| parts.sku = Some(sku))
-    }
-}
-
-impl IntoResponse for Problem {
-    fn into_response(self) -> Response {
-        let parts = &*self.0;
-        let (code, status) = CODES[parts.code as usize];
-        ANSWERED[parts.code as usize].increment(1);
-        let body = ProblemJson {
-            title: status.canonical_reason(),
-            status: status.as_u16(),
-            code,
-            detail: &parts.detail,
-            field: parts.field.as_deref(),
-            sku: parts.sku.as_deref(),
-            available: parts.available,
-            order: parts.order.as_deref().map(OrderJson::of),
-            orders: parts.orders.as_ref().map(|orders| orders.iter().map(OrderJson::of).collect()),
-        };
-        let mut response = json::reply(status, &body);
-        let mut set = |name, value| response.headers_mut().insert(name, HeaderValue::from_static(value));
-        set(CONTENT_TYPE, "application/problem+json");
-        match parts.code {
-            Code::Unauthenticated => set(WWW_AUTHENTICATE, "Bearer"),
-            Code::Unavailable | Code::Overloaded => set(RETRY_AFTER, "1"),
-            Code::AllHeld => set(RETRY_AFTER, "2"),
-            _ => None,
-        };
-        response
     }
 }
 
@@ -182,7 +161,7 @@ impl From<Failure> for Problem {
             }
             Failure::Unknown => Self::new(
                 Code::OutcomeUnknown,
-                "the request may have taken effect. Repeat it to find out, for a new order with the same `Idempotency-Key`",
+                "the request may have taken effect. Repeat it to find out, for a new order with the same idempotency key",
             ),
         }
     }
@@ -198,7 +177,7 @@ impl From<Refusal> for Problem {
             Refusal::OrderNotFound => Self::new(Code::OrderNotFound, "there is no order with this id"),
             Refusal::KeyReused => Self::new(
                 Code::KeyReused,
-                "this buyer has used this `Idempotency-Key` for another request. Use a new key",
+                "this buyer has used this idempotency key for another request. Use a new key",
             ),
             Refusal::NotOpen(Phase::Upcoming) => {
                 Self::new(Code::NotStarted, "the sale has not reached its `starts_at`")

@@ -3,12 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::body::Body;
 use axum::extract::{Request, State};
-use axum::http::header::{CACHE_CONTROL, ETAG, IF_MATCH, IF_NONE_MATCH, VARY};
-use axum::http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
-use axum::response::{IntoResponse, Response};
-use bytes::Bytes;
+use axum::http::header::{ETAG, IF_MATCH, IF_NONE_MATCH};
+use axum::http::{HeaderMap, StatusCode};
+use axum::response::IntoResponse;
 use futures_util::{StreamExt, stream};
 use ledger::input::Invalid;
 use ledger::shard::Refusal;
@@ -16,17 +14,16 @@ use ledger::terms::Edit;
 use ledger::{Sale, SaleNo, Text};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use siphasher::sip::SipHasher13;
 use tokio::task::block_in_place;
 use tokio::time::Instant;
 
-use super::auth::Caller;
-use super::json;
-use super::request::{
-    Named, Nothing, ORDER_BODY, SALE_BODY, check_no_query, page_size, parse_body, parse_query, read_body,
-};
+use super::page::{Page, tags};
+use super::request::{Named, Nothing, ORDER_BODY, SALE_BODY, check_no_query, parse_body, parse_query, read_body};
 use super::sale_json::{DraftJson, SaleJson};
-use super::{Answer, Api};
+use super::{Answer, json};
+use crate::api::Api;
+use crate::api::auth::Caller;
+use crate::api::orders::page_size;
 use crate::sales::{Change, Changed, Expected};
 
 const LOOKUP_PATIENCE: Duration = Duration::from_secs(3);
@@ -36,14 +33,9 @@ fn is_visible(sale: &Sale, caller: Caller) -> bool {
     caller > Caller::Anyone || sale.terms.visible_at().is_none_or(|time| time <= proto::now())
 }
 
-/// It changes with the page, for caches. `If-Match` looks only at the version, or an edit would fail during any sale.
-fn etag(sale: &Sale, page: &[u8]) -> Bytes {
-    format!("\"{}.{}.{:x}\"", sale.version, sale.no.0, SipHasher13::new().hash(page)).into()
-}
-
-fn tags(headers: &HeaderMap, name: HeaderName) -> impl Iterator<Item = &[u8]> {
-    let tags = headers.get_all(name).into_iter().flat_map(|header| header.as_bytes().split(|byte| *byte == b','));
-    tags.map(<[u8]>::trim_ascii).map(|tag| tag.strip_prefix(b"W/").unwrap_or(tag))
+/// Its tag changes with the page, for caches. `If-Match` looks only at the version, or an edit would fail during any sale.
+fn page_of(sale: &Sale, json: &SaleJson) -> Page {
+    Page::new(json::to_bytes(json), &format!("{}.{}.", sale.version, sale.no.0))
 }
 
 fn expected(headers: &HeaderMap) -> Result<Expected, Invalid> {
@@ -63,37 +55,17 @@ fn expected(headers: &HeaderMap) -> Result<Expected, Invalid> {
     }
 }
 
-fn with_etag(mut response: Response, etag: Bytes) -> Response {
-    response
-        .headers_mut()
-        .insert(ETAG, HeaderValue::from_maybe_shared(etag).expect("a tag is digits, dots and quotes"));
-    response
-}
-
-fn cacheable(request: &HeaderMap, caller: Caller, page: Bytes, etag: Bytes) -> Response {
-    let mut response = match tags(request, IF_NONE_MATCH).any(|tag| tag == etag || tag == b"*") {
-        true => json::reply_with(StatusCode::NOT_MODIFIED, Body::empty()),
-        false => json::reply_with(StatusCode::OK, page.into()),
-    };
-    let policy = if caller == Caller::Anyone { "public, max-age=1" } else { "private, no-cache" };
-    response.headers_mut().insert(CACHE_CONTROL, HeaderValue::from_static(policy));
-    response.headers_mut().insert(VARY, HeaderValue::from_static("authorization"));
-    with_etag(response, etag)
-}
-
-pub async fn show(State(api): State<Arc<Api>>, name: Named, headers: HeaderMap) -> Answer {
-    let (caller, id) = (api.admit(&headers, Caller::Anyone)?, name.sale()?);
+pub async fn show(State(api): State<Arc<Api>>, name: Named, request: Request) -> Answer {
+    let (caller, id) = (api.admit(request.headers(), Caller::Anyone)?, name.sale()?);
     let listing = api.router.find(|directory| directory.by_id(id), Instant::now() + LOOKUP_PATIENCE).await?;
     if !is_visible(&listing.sale, caller) {
         return Err(Refusal::SaleNotFound.into());
     }
     let (display, is_public) = (api.router.display(&listing).await, caller == Caller::Anyone);
-    let (page, etag) = display.pages[usize::from(!is_public)].get_or_init(|| {
-        let page = json::to_bytes(&SaleJson::of(&listing.sale, display.phase, &display.available, is_public));
-        let etag = etag(&listing.sale, &page);
-        (page.into(), etag)
+    let page = display.pages[usize::from(!is_public)].get_or_init(|| {
+        page_of(&listing.sale, &SaleJson::of(&listing.sale, display.phase, &display.available, is_public))
     });
-    Ok(cacheable(&headers, caller, page.clone(), etag.clone()))
+    Ok(page.reply_to(request.headers(), is_public))
 }
 
 #[derive(Deserialize)]
@@ -128,9 +100,8 @@ pub async fn list(State(api): State<Arc<Api>>, request: Request) -> Answer {
         SaleJson::of(&listing.sale, display.phase, &display.available, caller == Caller::Anyone)
     });
     let next = listings.last().filter(|_| has_more).map(|last| last.sale.id.as_str());
-    let page = json::to_bytes(&SalePage { sales: sales.collect(), next });
-    let etag = format!("\"{:x}\"", SipHasher13::new().hash(&page));
-    Ok(cacheable(&request.headers, caller, page.into(), etag.into()))
+    let page = Page::new(json::to_bytes(&SalePage { sales: sales.collect(), next }), "");
+    Ok(page.reply_to(&request.headers, caller == Caller::Anyone))
 }
 
 #[derive(Deserialize)]
@@ -177,9 +148,8 @@ async fn commit(api: &Api, id: &str, change: Change, expected: Expected) -> Answ
     };
     let mut sale = SaleJson::of(&listing.sale, display.phase, &display.available, false);
     sale.pending_shards = pending;
-    let page = json::to_bytes(&sale);
-    let etag = etag(&listing.sale, &page);
-    Ok(with_etag(json::reply_with(status, page.into()), etag))
+    let Page { json, etag, .. } = page_of(&listing.sale, &sale);
+    Ok(([(ETAG, etag)], json::reply_with(status, json.into())).into_response())
 }
 
 pub async fn pause(State(api): State<Arc<Api>>, name: Named, request: Request) -> Answer {

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use ledger::input::{Invalid, MAX_LINES};
-use ledger::{Amount, Ask, Currency, Few, Order, OrderId, Purchase, Text};
+use ledger::{Amount, Ask, Currency, Few, Order, Purchase, Text, few};
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::value::RawValue;
 
-use super::json::{AtMost, Count, Shown, Time, Unsupported};
+use super::json::{AtMost, Count, Time, Unsupported};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -32,11 +32,11 @@ impl PurchaseJson {
     pub fn into_purchase(self, key: Text) -> Result<Purchase, Invalid> {
         let buyer = self.buyer.ok_or_else(|| Invalid::required("buyer"))?;
         let AtMost(lines) = self.items.ok_or_else(|| Invalid::required("items"))?;
-        let ask = |(at, line): (usize, AskJson)| {
+        let mut asks = Few::new();
+        for (at, line) in lines.into_iter().enumerate() {
             let sku = line.sku.ok_or_else(|| Invalid::required(format_args!("items[{at}].sku")))?;
-            Ok(Ask { sku, quantity: line.quantity.map_or(1, |Count(quantity)| quantity) })
-        };
-        let asks = lines.into_iter().enumerate().map(ask).collect::<Result<_, Invalid>>()?;
+            asks.push(Ask { sku, quantity: line.quantity.map_or(1, |Count(quantity)| quantity) });
+        }
         let metadata = self.metadata.into_iter().flatten().filter_map(|(name, value)| Some((name, value?))).collect();
         Purchase::new(buyer, key, asks, self.allow_partial.unwrap_or(false))?
             .with_channel(self.channel)?
@@ -61,7 +61,7 @@ impl Serialize for Money {
 
 #[derive(Serialize)]
 pub struct OrderJson<'a> {
-    id: Shown<OrderId>,
+    id: Text,
     version: u32,
     sale: &'a str,
     buyer: &'a str,
@@ -102,12 +102,12 @@ impl<'a> OrderJson<'a> {
             price: Money::of(order.currency, label.price),
         };
         Self {
-            id: Shown(order.id),
+            id: order.id.text(),
             version: order.standing.version,
             sale: &order.sale,
             buyer: &order.buyer,
             status: order.standing.status.name(),
-            items: order.lines.iter().map(line).collect(),
+            items: few(order.lines.iter().map(line)),
             total: Money::of(order.currency, Some(order.total())),
             currency: order.currency.as_ref().map(Currency::code),
             channel: order.channel.as_deref(),

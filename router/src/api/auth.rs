@@ -2,7 +2,7 @@
 
 use axum::http::HeaderMap;
 use axum::http::header::AUTHORIZATION;
-use subtle::ConstantTimeEq;
+use constant_time_eq::constant_time_eq;
 
 use super::Api;
 use super::problem::{Code, Problem};
@@ -37,7 +37,7 @@ impl Api {
             return Err(Problem::new(Code::Unauthenticated, "`Authorization` must be `Bearer`, a space and a key"));
         };
         let keys = [(&self.keys.server, Caller::Server), (&self.keys.admin, Caller::Admin)];
-        let found = keys.into_iter().find(|(key, _)| key.as_bytes().ct_eq(token).into());
+        let found = keys.into_iter().find(|(key, _)| constant_time_eq(key.as_bytes(), token));
         found.map(|(_, caller)| caller).ok_or_else(|| {
             let detail = "`Authorization` has neither this cluster's admin key nor its server key. \
                           Buyer tokens are not supported yet";

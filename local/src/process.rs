@@ -23,6 +23,10 @@ impl Process {
         Ok(Self { child: child.with_context(|| cant_run(command))?, log: log.into(), log_start })
     }
 
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
     /// Does nothing once it has ended, when its id may be another's.
     pub fn signal(&mut self, signal: Signal) {
         if self.exit_status().is_none() {

@@ -1,0 +1,62 @@
+-- For wrk. Arguments: KEY orders PREFIX ITEMS LINES, KEY buyers FILE, KEY each METHOD PATH FILE, or KEY page.
+-- luacheck: globals init request done
+local count, make = 0, nil
+
+local function lines_of(path)
+  local lines = {}
+  for line in io.lines(path) do
+    lines[#lines + 1] = line
+  end
+  return lines
+end
+
+-- The first item is A, and the others are A1, A2 and so on.
+local function item_lists(items, lines)
+  local lists = {}
+  for first = 0, items - 1 do
+    local list = {}
+    for line = 1, lines do
+      local item = (first + line - 1) % items
+      list[line] = '{"sku":"A' .. (item > 0 and item or "") .. '","quantity":1}'
+    end
+    lists[first] = '","items":[' .. table.concat(list, ",") .. "]}"
+  end
+  return lists
+end
+
+function init(args)
+  local headers = " HTTP/1.1\r\nHost: 127.0.0.1\r\nAuthorization: Bearer " .. args[1] .. "\r\n"
+  local head = "POST /v1/sales/s/orders" .. headers .. "Content-Type: application/json\r\nIdempotency-Key: "
+  local function order(buyer, list)
+    local body = '{"buyer":"' .. buyer .. list
+    return head .. "key-" .. buyer .. "\r\nContent-Length: " .. #body .. "\r\n\r\n" .. body
+  end
+
+  if args[2] == "orders" then
+    local prefix, items = args[3], tonumber(args[4])
+    local lists = item_lists(items, tonumber(args[5]))
+    make = function() return order(prefix .. count, lists[count * 7919 % items]) end
+  elseif args[2] == "buyers" then
+    local buyers, list = lines_of(args[3]), item_lists(1, 1)[0]
+    make = function() return order(buyers[count % #buyers + 1], list) end
+  elseif args[2] == "each" then
+    local start, rest, ids = args[3] .. " /v1/orders/", args[4] .. headers .. "\r\n", lines_of(args[5])
+    make = function() return start .. ids[count % #ids + 1] .. rest end
+  else
+    make = function() return "GET /v1/sales/s HTTP/1.1\r\nHost: 127.0.0.1\r\n\r\n" end
+  end
+end
+
+function request()
+  count = count + 1
+  return make()
+end
+
+function done(summary, latency)
+  local errors = summary.errors
+  io.write(string.format(
+    'RESULT {"requests":%d,"seconds":%f,"refused":%d,"broken":%d,"p50_ms":%f,"p99_ms":%f}\n',
+    summary.requests, summary.duration / 1e6, errors.status,
+    errors.connect + errors.read + errors.write + errors.timeout,
+    latency:percentile(50) / 1e3, latency:percentile(99) / 1e3))
+end

@@ -1,0 +1,92 @@
+//! A sale of ten million orders, beside one of a million.
+
+use std::io::{BufRead, BufReader};
+use std::process::Stdio;
+use std::time::Instant;
+
+use anyhow::{Context, Result, ensure};
+
+use super::{CONNECTIONS, STEADY_LOAD};
+use crate::Bench;
+use crate::cluster::{AMPLE, Cluster, LEADER};
+use crate::measure::{Figures, PLAIN, median};
+use crate::report::{Finding, print_figures, table_head, thousands};
+use crate::usage::resident_bytes;
+use crate::wrk::Requests;
+
+const ORDERS: [u64; 2] = [1_000_000, 10_000_000];
+/// Each adds more than a checkpoint's worth of journal to every shard.
+const BURST: u64 = 1_200_000;
+
+async fn filled(bench: &Bench, orders: u64) -> Result<Cluster> {
+    let cluster = Cluster::start(&bench.stockade, 3).await?;
+    cluster.open_sale(1, AMPLE).await?;
+    cluster.fill(0..orders, drop).await?;
+    Ok(cluster)
+}
+
+/// Gives the seconds that it took, and the exporter's memory halfway.
+fn export(cluster: &Cluster, orders: u64) -> Result<(f64, u64)> {
+    let start = Instant::now();
+    let mut exporter = cluster.command().args(["sale", "export", "s"]).stdout(Stdio::piped()).spawn()?;
+    let mut rows = BufReader::with_capacity(1 << 20, exporter.stdout.take().context("the export has no output")?);
+    let (mut count, mut memory) = (0, 0);
+    while rows.skip_until(b'\n')? > 0 {
+        count += 1;
+        if count == orders / 2 {
+            memory = resident_bytes(exporter.id())?;
+        }
+    }
+    ensure!(exporter.wait()?.success() && count == orders + 1, "the export has {count} rows for {orders} orders");
+    Ok((start.elapsed().as_secs_f64(), memory))
+}
+
+pub async fn run(bench: &Bench) -> Result<Vec<Finding>> {
+    let sizes = ORDERS.map(|orders| bench.scaled(orders));
+    let mut large = filled(bench, sizes[1]).await?;
+    let per_order = |bytes: u64| bytes as f64 / sizes[1] as f64;
+    let memory = large.nodes.iter().try_fold(0, |most, node| anyhow::Ok(resident_bytes(node.id())?.max(most)))?;
+    let disk = large.data_bytes(LEADER)?;
+
+    let others = large.rehearse(4 * bench.seconds, STEADY_LOAD)?;
+    let start = Instant::now();
+    ensure!(large.units("held").await? == sizes[1], "the audit lacks orders");
+    let (audit, (export, export_memory)) = (start.elapsed().as_secs_f64(), export(&large, sizes[1])?);
+    let others = others.finish()?;
+    let restart = large.restart((LEADER + 1) % large.nodes.len()).await?.as_secs_f64();
+
+    let (mut http, mut batches) = ([const { Vec::new() }; 2], [const { Vec::new() }; 2]);
+    for round in 0..bench.rounds {
+        let small = filled(bench, sizes[0]).await?;
+        for (at, cluster) in [&small, &large].into_iter().enumerate() {
+            let requests = Requests::plain(&format!("buyer-{round}-"));
+            http[at].push(bench.load(cluster, PLAIN, &requests, CONNECTIONS).await?);
+            let (first, burst, start) = (sizes[1] + round * BURST, bench.scaled(BURST), Instant::now());
+            cluster.fill(first..first + burst, drop).await?;
+            batches[at].push(burst as f64 / start.elapsed().as_secs_f64());
+        }
+    }
+    let (http, batches) = (http.map(|runs| Figures::median(&runs)), batches.map(median));
+    print_figures("Orders in the sale, 256 connections", &[0, 1].map(|at| (thousands(sizes[at] as f64), http[at])));
+    table_head(&[&format!("At {} orders", thousands(sizes[1] as f64)), ""]);
+    println!(
+        "| gRPC batches, through checkpoints | {} orders/s, and {} at a tenth of the size |",
+        thousands(batches[1]),
+        thousands(batches[0])
+    );
+    println!("| A node's data folder | {:.0} bytes an order |", per_order(disk));
+    println!("| An audit | {audit:.1} s |");
+    println!("| `stockade sale export` | {export:.0} s, in {} MiB of memory |", export_memory >> 20);
+    Ok(vec![
+        Finding::at_least(
+            "Ten million orders, against one million: HTTP",
+            0.9,
+            http[1].per_second / http[0].per_second,
+            "x",
+        ),
+        Finding::at_least("The same in batches, through checkpoints", 0.9, batches[1] / batches[0], "x"),
+        Finding::at_most("A node's whole memory, for each order", 200.0, per_order(memory), " bytes"),
+        Finding::at_most("Its restart", 10.0, restart, " s"),
+        Finding::at_most("p99 of 5,000 orders a second during an audit and an export", 100.0, others.p99_ms, " ms"),
+    ])
+}

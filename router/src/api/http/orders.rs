@@ -1,0 +1,113 @@
+//! The routes for orders.
+
+use std::sync::Arc;
+
+use axum::extract::{Request, State};
+use axum::http::StatusCode;
+use ledger::Text;
+use ledger::input::Invalid;
+use ledger::shard::Step;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use tokio::time::Instant;
+
+use super::Answer;
+use super::json::{self, Time};
+use super::order_json::{OrderJson, PurchaseJson};
+use super::request::{Named, Nothing, ORDER_BODY, check_no_query, parse_body, parse_query, read_body};
+use crate::api::Api;
+use crate::api::auth::Caller;
+use crate::api::orders::{self, Asked, Ordered, key_in, order_id};
+
+pub async fn place(State(api): State<Arc<Api>>, name: Named, request: Request) -> Answer {
+    let start = Instant::now();
+    api.admit(request.headers(), Caller::Server)?;
+    check_no_query(request.uri())?;
+    let key = key_in(request.headers())?;
+    let asked = {
+        let purchase: PurchaseJson = parse_body(&read_body(request.into_body(), ORDER_BODY).await?)?;
+        Asked::new(key, |key| purchase.into_purchase(key))?
+    };
+    let Ordered { order, replayed } = asked.answer(api.router.place(name.sale()?, &asked.purchase, start).await)?;
+    Ok(json::reply(if replayed { StatusCode::OK } else { StatusCode::CREATED }, &OrderJson::of(&order)))
+}
+
+pub async fn read(State(api): State<Arc<Api>>, name: Named, request: Request) -> Answer {
+    api.admit(request.headers(), Caller::Server)?;
+    let order = api.router.read_order(order_id(&name.0)?, Instant::now()).await?;
+    Ok(json::reply(StatusCode::OK, &OrderJson::of(&order)))
+}
+
+async fn take_step<T: DeserializeOwned>(
+    api: &Api,
+    name: Named,
+    request: Request,
+    step: fn(T) -> Result<Step, Invalid>,
+) -> Answer {
+    let start = Instant::now();
+    api.admit(request.headers(), Caller::Server)?;
+    check_no_query(request.uri())?;
+    let body = read_body(request.into_body(), ORDER_BODY).await?;
+    let step = step(parse_body(&body)?)?;
+    let order = api.router.step(order_id(&name.0)?, step, start).await?;
+    Ok(json::reply(StatusCode::OK, &OrderJson::of(&order)))
+}
+
+pub async fn confirm(State(api): State<Arc<Api>>, name: Named, request: Request) -> Answer {
+    #[derive(Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Confirm {
+        reference: Option<Text>,
+    }
+    take_step(&api, name, request, |Confirm { reference }| orders::confirm(reference)).await
+}
+
+pub async fn cancel(State(api): State<Arc<Api>>, name: Named, request: Request) -> Answer {
+    take_step(&api, name, request, |Nothing {}| Ok(Step::Cancel)).await
+}
+
+pub async fn extend(State(api): State<Arc<Api>>, name: Named, request: Request) -> Answer {
+    #[derive(Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Extend {
+        expires_at: Option<Time>,
+    }
+    take_step(&api, name, request, |Extend { expires_at }| {
+        expires_at.map(|Time(expires_at)| Step::Extend { expires_at }).ok_or_else(|| Invalid::required("expires_at"))
+    })
+    .await
+}
+
+pub async fn refund(State(api): State<Arc<Api>>, name: Named, request: Request) -> Answer {
+    #[derive(Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Refund {
+        restock: Option<bool>,
+    }
+    take_step(&api, name, request, |Refund { restock }| Ok(Step::Refund { restock: restock.unwrap_or(false) })).await
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct ListQuery {
+    buyer: Option<Text>,
+    status: Option<Text>,
+    limit: Option<u64>,
+    after: Option<Text>,
+}
+
+#[derive(Serialize)]
+struct PageJson<'a> {
+    orders: Vec<OrderJson<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    next: Option<String>,
+}
+
+pub async fn list(State(api): State<Arc<Api>>, name: Named, request: Request) -> Answer {
+    api.admit(request.headers(), Caller::Server)?;
+    let ListQuery { buyer, status, limit, after } = parse_query(request.uri())?;
+    let status = status.map(|status| status.parse().map_err(|problem| Invalid::new("status", problem))).transpose()?;
+    let page = api.router.list_orders(name.sale()?, orders::filter(buyer, status, limit, after.as_deref())?).await?;
+    let next = orders::cursor(&page);
+    Ok(json::reply(StatusCode::OK, &PageJson { orders: page.orders.iter().map(OrderJson::of).collect(), next }))
+}

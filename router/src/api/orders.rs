@@ -1,0 +1,109 @@
+//! What the order calls of HTTP and gRPC have in common.
+
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+
+use axum::http::{HeaderMap, HeaderName};
+use compact_str::format_compact;
+use ledger::input::{Invalid, check_id, check_range};
+use ledger::shard::{Filter, OrderPage, Refusal, Step};
+use ledger::{Millis, Order, OrderId, Purchase, Status, Text};
+use metrics::Counter;
+
+use super::problem::{Code, Problem};
+use crate::{Failure, Placed};
+
+pub const IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
+const PASS: HeaderName = HeaderName::from_static("stockade-pass");
+
+pub const MAX_ORDER_BYTES: usize = 64 << 10;
+/// How long an order call may take to arrive, which counts towards the time that it has.
+pub const ARRIVAL: Duration = Duration::from_secs(3);
+const DEFAULT_PAGE: u64 = 100;
+const MAX_PAGE: u64 = 1000;
+
+static CREATED: LazyLock<Counter> = LazyLock::new(|| metrics::counter!("stockade_orders_created_total"));
+
+/// Checks the headers of a call for new orders, and gives its idempotency key.
+pub fn key_in(headers: &HeaderMap) -> Result<Option<Text>, Invalid> {
+    if headers.contains_key(PASS) {
+        return Err(Invalid::new("Stockade-Pass", "is not supported yet: leave it out"));
+    }
+    let mut keys = headers.get_all(IDEMPOTENCY_KEY).into_iter();
+    match (keys.next(), keys.next()) {
+        (None, _) => Ok(None),
+        (Some(key), None) => {
+            Text::from_utf8(key).map(Some).map_err(|_| Invalid::new("Idempotency-Key", "is not UTF-8"))
+        }
+        (Some(_), Some(_)) => Err(Invalid::new("Idempotency-Key", "is given twice")),
+    }
+}
+
+/// A purchase as a caller asked for it.
+pub struct Asked {
+    pub purchase: Arc<Purchase>,
+    has_own_key: bool,
+}
+
+pub struct Ordered {
+    pub order: Arc<Order>,
+    pub replayed: bool,
+}
+
+impl Asked {
+    /// A request without a key gets one, so that the router can retry it safely.
+    pub fn new(key: Option<Text>, with_key: impl FnOnce(Text) -> Result<Purchase, Invalid>) -> Result<Self, Invalid> {
+        let has_own_key = key.is_none();
+        let key = key.unwrap_or_else(|| format_compact!("{:024x}", rand::random::<u128>() >> 32));
+        Ok(Self { purchase: Arc::new(with_key(key)?), has_own_key })
+    }
+
+    pub fn answer(&self, outcome: Result<Placed, Failure>) -> Result<Ordered, Problem> {
+        match outcome.map_err(Problem::from) {
+            Ok(Placed::Replay(order)) if !self.has_own_key => Ok(Ordered { order, replayed: true }),
+            Ok(Placed::New(order) | Placed::Replay(order)) => {
+                CREATED.increment(1);
+                Ok(Ordered { order, replayed: false })
+            }
+            Err(problem) if problem.code == Code::OutcomeUnknown => {
+                Err(problem.with(|parts| parts.key = Some(self.purchase.key().into())))
+            }
+            Err(problem) => Err(problem),
+        }
+    }
+}
+
+pub fn order_id(id: &str) -> Result<OrderId, Problem> {
+    check_id("id", id)?;
+    id.parse().map_err(|_| Refusal::OrderNotFound.into())
+}
+
+pub fn confirm(reference: Option<Text>) -> Result<Step, Invalid> {
+    reference.iter().try_for_each(|reference| check_id("reference", reference))?;
+    Ok(Step::Confirm { reference })
+}
+
+pub fn page_size(limit: Option<u64>) -> Result<usize, Invalid> {
+    let limit = limit.unwrap_or(DEFAULT_PAGE);
+    check_range("limit", limit, 1..=MAX_PAGE).map(|()| limit as usize)
+}
+
+pub fn filter(
+    buyer: Option<Text>,
+    status: Option<Status>,
+    limit: Option<u64>,
+    after: Option<&str>,
+) -> Result<Filter, Invalid> {
+    buyer.iter().try_for_each(|buyer| check_id("buyer", buyer))?;
+    Ok(Filter { buyer, status, after: after.map(parse_cursor).transpose()?, limit: page_size(limit)? })
+}
+
+/// Where the next page begins, if there is one.
+pub fn cursor(page: &OrderPage) -> Option<String> {
+    page.orders.last().filter(|_| page.has_more).map(|last| format!("{}-{}", last.created_at, last.id))
+}
+
+fn parse_cursor(cursor: &str) -> Result<(Millis, OrderId), Invalid> {
+    let parts = cursor.split_once('-').and_then(|(time, id)| Some((time.parse().ok()?, id.parse().ok()?)));
+    parts.ok_or_else(|| Invalid::new("after", "must be the `next` of an earlier page"))
+}

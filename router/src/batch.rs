@@ -1,0 +1,76 @@
+//! Many purchases in one call. Each shard's share travels as one, and whatever that does not settle goes on alone.
+
+use std::collections::BTreeMap;
+use std::ops::ControlFlow::Break;
+use std::sync::Arc;
+
+use futures_util::StreamExt;
+use futures_util::future::join_all;
+use futures_util::stream::FuturesUnordered;
+use ledger::{GroupId, LINES_PER_ENTRY, Purchase};
+use tokio::time::Instant;
+
+use crate::directory::Listing;
+use crate::orders::{effort_from, in_time};
+use crate::{Failure, Placed, Router};
+
+/// Purchases with their places in the call, as many as one entry holds.
+#[derive(Default)]
+struct Share {
+    purchases: Vec<(usize, Arc<Purchase>)>,
+    lines: usize,
+}
+
+impl Router {
+    /// Shows `settled` each purchase's outcome, with the number that it came with. They stand or fall one by one.
+    pub async fn place_all(
+        self: &Arc<Self>,
+        sale: &str,
+        purchases: impl IntoIterator<Item = (usize, Arc<Purchase>)>,
+        start: Instant,
+        settled: impl Fn(usize, Result<Placed, Failure>),
+    ) -> Result<(), Failure> {
+        let listing = self.find(|directory| directory.by_id(sale), effort_from(start).deadline).await?;
+        let (mut filling, mut full) = (BTreeMap::<GroupId, Share>::new(), Vec::new());
+        for (at, purchase) in purchases {
+            let (home, lines) = (listing.ring.home(purchase.buyer()), purchase.asks().len());
+            let share = filling.entry(home).or_default();
+            if share.lines + lines > LINES_PER_ENTRY {
+                full.push((home, std::mem::take(share)));
+            }
+            share.lines += lines;
+            share.purchases.push((at, purchase));
+        }
+        let shares = full.into_iter().chain(filling);
+        join_all(shares.map(|(home, share)| self.place_share(&listing, home, share, start, &settled))).await;
+        Ok(())
+    }
+
+    async fn place_share(
+        self: &Arc<Self>,
+        listing: &Listing,
+        home: GroupId,
+        Share { purchases, .. }: Share,
+        start: Instant,
+        settled: &impl Fn(usize, Result<Placed, Failure>),
+    ) {
+        let mut effort = effort_from(start);
+        let commands = purchases.iter().map(|(_, purchase)| listing.place(purchase)).collect();
+        let mut replies = match in_time(start, self.shard(home).call_together(commands, &mut effort)).await {
+            Ok(replies) => replies.into_iter(),
+            Err(failure) => {
+                return purchases.iter().for_each(|(at, _)| settled(*at, effort.conclude(Err(failure.clone()))));
+            }
+        };
+        let alone = FuturesUnordered::new();
+        for (at, purchase) in purchases {
+            match replies.next().map(|reply| self.settle(listing, home, reply)) {
+                Some(Break(outcome)) => settled(at, effort.conclude(outcome)),
+                _ => alone.push(async move {
+                    settled(at, self.place_with(effort, &listing.sale.id, &purchase, start).await);
+                }),
+            }
+        }
+        alone.collect().await
+    }
+}
