@@ -1,5 +1,6 @@
 //! Three node processes and a router on loopback, with default settings. They end when it is dropped.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -50,6 +51,15 @@ pub struct Rehearsal {
     pub p50_ms: f64,
     pub p99_ms: f64,
     pub max_ms: f64,
+    unsent: Option<u64>,
+    answers: BTreeMap<String, u64>,
+}
+
+impl Rehearsal {
+    /// An order that was due and never sent has waited without end.
+    pub fn p99_of_all_due(&self) -> f64 {
+        if self.unsent > Some(self.orders / 100) { f64::INFINITY } else { self.p99_ms }
+    }
 }
 
 /// `stockade bench`, while it runs.
@@ -59,7 +69,9 @@ impl Rehearsing {
     pub fn finish(mut self) -> Result<Rehearsal> {
         let (status, log) = (self.0.wait(), self.0.log());
         ensure!(status.success(), "`stockade bench` failed: {log}");
-        Ok(serde_json::from_str(&log)?)
+        let run: Rehearsal = serde_json::from_str(&log)?;
+        ensure!(run.answers.keys().eq(["created"]), "some orders failed: {:?}", run.answers);
+        Ok(run)
     }
 }
 

@@ -2,14 +2,6 @@
 -- luacheck: globals init request done
 local count, make = 0, nil
 
-local function lines_of(path)
-  local lines = {}
-  for line in io.lines(path) do
-    lines[#lines + 1] = line
-  end
-  return lines
-end
-
 -- The first item is A, and the others are A1, A2 and so on.
 local function item_lists(items, lines)
   local lists = {}
@@ -37,11 +29,11 @@ function init(args)
     local lists = item_lists(items, tonumber(args[5]))
     make = function() return order(prefix .. count, lists[count * 7919 % items]) end
   elseif args[2] == "buyers" then
-    local buyers, list = lines_of(args[3]), item_lists(1, 1)[0]
-    make = function() return order(buyers[count % #buyers + 1], list) end
+    local buyers, list = io.lines(args[3]), item_lists(1, 1)[0]
+    make = function() return order(buyers(), list) end
   elseif args[2] == "each" then
-    local start, rest, ids = args[3] .. " /v1/orders/", args[4] .. headers .. "\r\n", lines_of(args[5])
-    make = function() return start .. ids[count % #ids + 1] .. rest end
+    local start, rest, ids = args[3] .. " /v1/orders/", args[4] .. headers .. "\r\n", io.lines(args[5])
+    make = function() return start .. ids() .. rest end
   else
     make = function() return "GET /v1/sales/s HTTP/1.1\r\nHost: 127.0.0.1\r\n\r\n" end
   end

@@ -1,10 +1,11 @@
 //! One load on one system, on fresh servers. A run fails unless every answer was of the expected kind.
 
+use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use ledger::GroupId;
-use local::Process;
+use local::{Process, output_of};
 use tokio::time::sleep;
 
 use crate::Bench;
@@ -88,6 +89,8 @@ impl Figures {
 
 impl Bench {
     pub async fn measure(&self, system: System, work: Work, connections: u32) -> Result<Figures> {
+        // The last run's files must not be written, or discarded, during this one.
+        output_of(&mut Command::new("sync"))?;
         let stock = if work == Work::SoldOut { FEW_UNITS } else { AMPLE };
         match system {
             System::Peer(peer) => {

@@ -15,7 +15,7 @@ const VALKEY_PORT: u16 = 17510;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Peer {
-    /// Nothing: the ceiling of the HTTP stack and the load generator on this machine
+    /// Nothing: what axum and the load generator reach on this machine
     Null,
     /// One Valkey, a pipelined Lua script, and no disk
     Valkey,

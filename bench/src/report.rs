@@ -60,7 +60,7 @@ pub fn print_findings(findings: &[Finding]) {
 
 /// A bar for each row's answers a second, in SVG.
 pub fn chart(title: &str, rows: &[(String, Figures)]) -> String {
-    const LABELS: f64 = 250.0;
+    const LABELS: f64 = 270.0;
     const BARS: f64 = 400.0;
     const ROW: usize = 28;
     let most = rows.iter().map(|(_, figures)| figures.per_second).fold(1.0, f64::max);

@@ -77,14 +77,9 @@ impl Wrk<'_> {
             }
         };
         listed.map(|lines| fs::write(&list, lines.join("\n"))).transpose()?;
-        let report = output_of(&mut wrk).context("is wrk installed? `scripts/setup bench` does that")?;
+        let report = output_of(&mut wrk).context("wrk is missing, or has come to the end of its list")?;
         let run: Run = serde_json::from_str(report.rsplit_once("RESULT ").context("wrk gave no result")?.1)?;
         ensure!(run.broken == 0, "some requests got no answer: {run:?}");
-        // A repeat changes nothing, and would be too quick.
-        ensure!(
-            listed.is_none_or(|lines| run.requests < lines.len() as u64),
-            "wrk came to the end of its list: {run:?}"
-        );
         Ok(run)
     }
 }

@@ -55,7 +55,8 @@ impl Group {
             };
             io::Result::Ok((kind, memory.clone(), Machine::open(memory)?, Log::open(id, disk)?))
         })?;
-        let network = Network { group: id, replicas: replicas.clone(), journal, peers: peers.clone() };
+        let network =
+            Network { group: id, replicas: replicas.clone(), journal, peers: peers.clone(), answered: Arc::default() };
         let raft = Raft::new(peers.me, Arc::new(raft::config().validate()?), network, log.clone(), machine).await?;
         Ok(Arc::new(Self { id, replicas, raft, log, kind, memory, peers }))
     }

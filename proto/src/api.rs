@@ -10,8 +10,8 @@ pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/orders.
 
 pub const MAX_BATCH_ORDERS: usize = 8192;
 
-/// The same bytes as the message of this name, with each [`NewOrder`] left encoded. So a batch that is past a limit is
-/// refused before it is unpacked, and an order that can't be read fails alone.
+/// The same bytes as the message of this name, with each [`NewOrder`] left encoded. So a batch is unpacked no
+/// further than its limits, and an order that can't be read fails alone.
 #[derive(Clone, PartialEq, prost::Message)]
 pub struct PlaceOrdersRequest {
     #[prost(string, tag = "1")]

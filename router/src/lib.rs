@@ -76,7 +76,13 @@ impl Router {
             cluster,
         });
         tasks.spawn(Line::run_together(vec![router.catalog.clone()]));
-        tasks.spawn(Line::run_together(router.shards.values().cloned().collect()));
+        let mut by_home = BTreeMap::<_, Vec<_>>::new();
+        for (shard, line) in &router.shards {
+            by_home.entry(router.cluster.replicas(*shard)[0]).or_default().push(line.clone());
+        }
+        for lines in by_home.into_values() {
+            tasks.spawn(Line::run_together(lines));
+        }
         tasks.spawn(router.clone().follow_catalog());
         tasks.spawn(router.clone().sweep());
         router

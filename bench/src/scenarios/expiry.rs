@@ -64,7 +64,7 @@ pub async fn run(bench: &Bench) -> Result<Vec<Finding>> {
         late.push((within(PATIENCE, none_is_held).await.context("some holds never ended")? - last) as f64);
         let others = others.finish()?;
         println!("\nThe holds ended within {} ms, and the slowest order took {} ms.", last - first, others.max_ms);
-        p99.push(others.p99_ms);
+        p99.push(others.p99_of_all_due());
     }
     Ok(vec![
         Finding::at_most(

@@ -59,11 +59,13 @@ pub async fn run(bench: &Bench) -> Result<Vec<Finding>> {
         // The schema for test sales is made only once there is an order for it.
         let first = cluster.rehearse(1, "--rate=1")?.finish()?.orders;
         until_fed(&client, "stockade_test", first).await?;
-        let orders = cluster.rehearse(2 * bench.seconds, STEADY_LOAD)?.finish()?.orders;
-        until_fed(&client, "stockade_test", first + orders).await?;
+        let run = cluster.rehearse(2 * bench.seconds, STEADY_LOAD)?.finish()?;
+        until_fed(&client, "stockade_test", first + run.orders).await?;
         let lag = "SELECT percentile_cont(0.99) WITHIN GROUP (ORDER BY extract(epoch FROM pg_xact_commit_timestamp(xmin) - at))
                    FROM stockade_test.order_events";
-        lags.push(1000.0 * client.query_one(lag, &[]).await?.get::<_, f64>(0));
+        let lag = 1000.0 * client.query_one(lag, &[]).await?.get::<_, f64>(0);
+        // A lag at a lower rate would prove nothing.
+        lags.push(if run.p99_of_all_due().is_finite() { lag } else { f64::INFINITY });
     }
     let (fed, copied) = (median(fed), median(copied));
     table_head(&[&format!("{} orders into Postgres", thousands(backlog as f64)), "Orders/s"]);

@@ -2,13 +2,15 @@
 
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;
-use std::time::Instant;
+use std::thread;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
+use tokio::time::sleep;
 
 use super::{CONNECTIONS, STEADY_LOAD};
 use crate::Bench;
-use crate::cluster::{AMPLE, Cluster, LEADER};
+use crate::cluster::{AMPLE, Cluster, LEADER, Rehearsal};
 use crate::measure::{Figures, PLAIN, median};
 use crate::report::{Finding, print_figures, table_head, thousands};
 use crate::usage::resident_bytes;
@@ -48,11 +50,19 @@ pub async fn run(bench: &Bench) -> Result<Vec<Finding>> {
     let memory = large.nodes.iter().try_fold(0, |most, node| anyhow::Ok(resident_bytes(node.id())?.max(most)))?;
     let disk = large.data_bytes(LEADER)?;
 
-    let others = large.rehearse(4 * bench.seconds, STEADY_LOAD)?;
+    let others = large.rehearse(bench.seconds + 1, STEADY_LOAD)?;
+    sleep(Duration::from_millis(500)).await;
     let start = Instant::now();
     ensure!(large.units("held").await? == sizes[1], "the audit lacks orders");
-    let (audit, (export, export_memory)) = (start.elapsed().as_secs_f64(), export(&large, sizes[1])?);
-    let others = others.finish()?;
+    let (audit, mut others) = (start.elapsed().as_secs_f64(), vec![others.finish()?]);
+    let (export, export_memory) = thread::scope(|scope| {
+        let exporting = scope.spawn(|| export(&large, sizes[1]));
+        while !exporting.is_finished() {
+            others.push(large.rehearse(bench.seconds, STEADY_LOAD)?.finish()?);
+        }
+        exporting.join().expect("an export does not panic")
+    })?;
+    let worst = |figure: fn(&Rehearsal) -> f64| others.iter().map(figure).fold(0.0, f64::max);
     let restart = large.restart((LEADER + 1) % large.nodes.len()).await?.as_secs_f64();
 
     let (mut http, mut batches) = ([const { Vec::new() }; 2], [const { Vec::new() }; 2]);
@@ -77,6 +87,7 @@ pub async fn run(bench: &Bench) -> Result<Vec<Finding>> {
     println!("| A node's data folder | {:.0} bytes an order |", per_order(disk));
     println!("| An audit | {audit:.1} s |");
     println!("| `stockade sale export` | {export:.0} s, in {} MiB of memory |", export_memory >> 20);
+    println!("| The slowest other order during those two | {:.0} ms |", worst(|run| run.max_ms));
     Ok(vec![
         Finding::at_least(
             "Ten million orders, against one million: HTTP",
@@ -87,6 +98,11 @@ pub async fn run(bench: &Bench) -> Result<Vec<Finding>> {
         Finding::at_least("The same in batches, through checkpoints", 0.9, batches[1] / batches[0], "x"),
         Finding::at_most("A node's whole memory, for each order", 200.0, per_order(memory), " bytes"),
         Finding::at_most("Its restart", 10.0, restart, " s"),
-        Finding::at_most("p99 of 5,000 orders a second during an audit and an export", 100.0, others.p99_ms, " ms"),
+        Finding::at_most(
+            "p99 of 5,000 orders a second during an audit and an export",
+            100.0,
+            worst(Rehearsal::p99_of_all_due),
+            " ms",
+        ),
     ])
 }

@@ -48,8 +48,8 @@ fn faster(what: &str, goal: f64, (_, ours): &(String, Figures), (_, other): &(St
 
 pub async fn orders(bench: &Bench) -> Result<Vec<Finding>> {
     let cases = [
-        ours("Stockade, gRPC batches of 8,192", FULL_BATCHES),
-        ours("Stockade, gRPC batches of 100", Work::Batches(100)),
+        ours("Stockade, gRPC, 4 batches of 8,192", FULL_BATCHES),
+        ours("Stockade, gRPC, 256 batches of 100", Work::Batches(100)),
         ours("Stockade", PLAIN),
         peer(ValkeyDurable, PLAIN),
         peer(Postgres, PLAIN),

@@ -67,12 +67,12 @@ pub const BUGS: &[Bug] = &[
         name: "flag-without-home-lookup",
         file: "router/src/orders.rs",
         edits: &[(
-            "let place = || {",
-            "if !free.is_empty() {
+            "let (no, home) = (listing.sale.no, listing.ring.home(purchase.buyer()));",
+            "if matches!(listing.place(purchase), Command::Place { supply, .. } if !supply.free.is_empty()) {
                 let (sku, shortage) = (purchase.asks()[0].sku.clone(), ledger::view::Shortage::AllHeld);
                 return Err(Refusal::Stock { sku, shortage }.into());
             }
-            let place = || {",
+            let (no, home) = (listing.sale.no, listing.ring.home(purchase.buyer()));",
         )],
         faults: &[Fault::Delay],
         breaks: Promise::OneOrderPerKey,

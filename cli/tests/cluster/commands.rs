@@ -162,5 +162,13 @@ async fn bench_reports_what_the_audit_and_postgres_have() {
 
     let text = cluster.run(&api, "bench --seconds 1 --connections 8 --stock 3").succeeds();
     assert!(text.contains("all_held, 3 created") && text.contains("The audit balances"), "{text}");
-    cluster.run(&api, "bench --batch 100").fails_saying("not supported yet");
+    let batches = parsed(cluster.run(&api, "bench --seconds 1 --batch 100 --connections 2 --stock 150 --json"));
+    assert_eq!((&batches["orders"], &batches["audit"]["items"][0]["held"]), (&json!(150), &json!(150)));
+    cluster.run(&api, "bench --batch 8193").fails_saying("8192");
+
+    let paced = parsed(cluster.run(&api, "bench --seconds 1 --rate 50 --json"));
+    assert_eq!(paced["orders"].as_u64().unwrap() + paced["unsent"].as_u64().unwrap(), 50);
+    // One connection can't keep up with this, so each order is due long before it is sent.
+    let behind = parsed(cluster.run(&api, "bench --seconds 2 --rate 1000000 --connections 1 --json"));
+    assert!(behind["unsent"].as_u64() > Some(1_000_000) && behind["max_ms"].as_f64() > Some(1000.0), "{behind}");
 }

@@ -6,6 +6,7 @@ mod chaos_runs;
 mod commands;
 mod faults;
 mod feed;
+mod grpc;
 mod harness;
 mod holds;
 mod nodes;

@@ -138,5 +138,7 @@ async fn a_sale_at_the_limits_works() {
     assert_eq!(order.body["total"], "99999999999999999900000.000");
     assert_eq!(api.audit().await["items"][9999]["held"], 1_000_000);
     let page = Answer::to(api.request("GET", "/v1/sales/s").header("Accept-Encoding", "gzip")).await;
-    assert_eq!(page.header("content-encoding"), "gzip");
+    assert_eq!((page.header("content-encoding"), page.header("vary")), ("gzip", "authorization, accept-encoding"));
+    let plain = Answer::to(api.request("GET", "/v1/sales/s").header("Accept-Encoding", "br, gzip; q=0.0")).await;
+    assert_eq!((plain.header("content-encoding"), plain.body["id"].as_str()), ("", Some("s")));
 }

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
@@ -36,6 +37,8 @@ pub struct Network {
     pub replicas: Vec<NodeId>,
     pub journal: Journal,
     pub peers: Arc<Peers>,
+    /// For [`Follower::answered`].
+    pub answered: Arc<AtomicU64>,
 }
 
 impl RaftNetworkFactory<Types> for Network {
@@ -43,7 +46,8 @@ impl RaftNetworkFactory<Types> for Network {
 
     async fn new_client(&mut self, target: NodeId, _: &EmptyNode) -> Client {
         let among = self.replicas.iter().copied().filter(|replica| *replica != self.peers.me).collect();
-        let follower = Follower { id: target, among, favourites: self.peers.favourites.clone() };
+        let follower =
+            Follower { id: target, among, favourites: self.peers.favourites.clone(), answered: self.answered.clone() };
         Client { group: self.group, journal: self.journal.clone(), link: self.peers.links[&target].clone(), follower }
     }
 }
@@ -63,7 +67,13 @@ impl Client {
     }
 
     fn append(&self, request: AppendEntriesRequest<Types>) -> impl Future<Output = Rpc<AppendResult<Types>>> + use<> {
-        self.call::<StreamAppendResult<Types>>(&Call::Append(request)).map(|answer| Ok(answer?.map_err(Into::into)))
+        let (follower, last) = (self.follower.clone(), request.entries.last().map(|entry| entry.log_id.index));
+        self.call::<StreamAppendResult<Types>>(&Call::Append(request)).map(move |answer| {
+            if let (Ok(Ok(_)), Some(last)) = (&answer, last) {
+                follower.has_answered(last);
+            }
+            Ok(answer?.map_err(Into::into))
+        })
     }
 
     /// Sends the part of the journal that the replica lacks, a chunk at a time, and then has it catch up.

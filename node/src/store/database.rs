@@ -44,6 +44,7 @@ pub fn open(folder: &Path, may_be_new: bool) -> io::Result<DB> {
     // The default opens a damaged WAL and silently drops everything after the damage.
     options.set_wal_recovery_mode(DBRecoveryMode::TolerateCorruptedTailRecords);
     options.set_keep_log_file_num(5);
+    options.set_stats_dump_period_sec(0);
     // Without it, a flush's pages pile up in the kernel, and the next WAL sync waits for them.
     options.set_bytes_per_sync(1 << 20);
     // RocksDB opens all of a folder's tables or none, and a newer format's must open far enough to be told so.

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use futures_util::{Stream, TryStreamExt};
 use ledger::Moment;
@@ -9,11 +10,14 @@ use openraft::storage::{EntryResponder, RaftStateMachine};
 use openraft::{EntryPayload, RaftSnapshotBuilder};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
-use tokio::task::block_in_place;
+use tokio::task::{block_in_place, yield_now};
 
 use super::keys::{Fact, Key};
 use super::{Journal, Memory};
 use crate::raft::{LogId, Membership, Snapshot, SnapshotMeta, Types};
+
+/// A long run of entries, as when many holds end, must not keep heartbeats and the next entries waiting.
+const LONGEST_TURN: Duration = Duration::from_millis(1);
 
 /// How far a replica has come, in the log and in the journal.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -84,6 +88,7 @@ impl RaftStateMachine<Types> for Machine {
     where
         S: Stream<Item = io::Result<EntryResponder<Types>>> + Unpin + Send,
     {
+        let mut turn = Instant::now();
         while let Some((entry, responder)) = entries.try_next().await? {
             self.applied.log_id = Some(entry.log_id);
             let proposal = match entry.payload {
@@ -98,8 +103,10 @@ impl RaftStateMachine<Types> for Machine {
             if let Some(responder) = responder {
                 responder.send(reply);
             }
-            // A long run of entries, as after a restart, must not keep heartbeats waiting.
-            tokio::task::consume_budget().await;
+            if turn.elapsed() > LONGEST_TURN {
+                yield_now().await;
+                turn = Instant::now();
+            }
         }
         Ok(())
     }

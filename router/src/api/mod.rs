@@ -1,6 +1,7 @@
 //! The public APIs. Each reads a request, makes one call on the [`Router`], and writes the answer.
 
 mod auth;
+mod body;
 mod grpc;
 mod http;
 mod orders;

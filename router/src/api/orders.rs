@@ -1,7 +1,6 @@
 //! What the order calls of HTTP and gRPC have in common.
 
 use std::sync::{Arc, LazyLock};
-use std::time::Duration;
 
 use axum::http::{HeaderMap, HeaderName};
 use compact_str::format_compact;
@@ -16,9 +15,6 @@ use crate::{Failure, Placed};
 pub const IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
 const PASS: HeaderName = HeaderName::from_static("stockade-pass");
 
-pub const MAX_ORDER_BYTES: usize = 64 << 10;
-/// How long an order call may take to arrive, which counts towards the time that it has.
-pub const ARRIVAL: Duration = Duration::from_secs(3);
 const DEFAULT_PAGE: u64 = 100;
 const MAX_PAGE: u64 = 1000;
 

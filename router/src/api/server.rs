@@ -28,6 +28,8 @@ const IDLE_TIMEOUT: Duration = Duration::from_secs(75);
 const MAX_HEAD_BYTES: usize = 64 << 10;
 /// For each connection of HTTP/2.
 const MAX_STREAMS: u32 = 1024;
+/// Lets a full batch arrive in time over a long link.
+const WINDOW_BYTES: u32 = 4 << 20;
 const FRAME_BYTES: u32 = 256 << 10;
 /// Longer than any order call takes.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(10);
@@ -68,6 +70,7 @@ pub async fn serve<F: Future<Output = Result<Response, Infallible>> + Send + 'st
     // Most answers are small, and one `send` of a copy is cheaper than a `writev`.
     http.http1().header_read_timeout(None).max_buf_size(MAX_HEAD_BYTES).writev(false);
     http.http2().max_concurrent_streams(MAX_STREAMS).max_frame_size(FRAME_BYTES);
+    http.http2().initial_stream_window_size(WINDOW_BYTES).initial_connection_window_size(WINDOW_BYTES);
     let (tasks, room, mut stop) = (TaskTracker::new(), Arc::new(Semaphore::new(MAX_CONNECTIONS)), pin!(stop));
     let (mut leases, mut review) = (Vec::<Lease>::new(), interval(IDLE_TIMEOUT));
     review.set_missed_tick_behavior(MissedTickBehavior::Delay);
@@ -101,7 +104,7 @@ pub async fn serve<F: Future<Output = Result<Response, Infallible>> + Send + 'st
             // A client that hangs up or speaks nonsense is its own business.
             if let Either::Right(_) = select(connection.as_mut(), ended).await {
                 connection.as_mut().graceful_shutdown();
-                let _ = timeout(IDLE_TIMEOUT, connection).await;
+                let _ = timeout(DRAIN_TIMEOUT, connection).await;
             }
         });
     }

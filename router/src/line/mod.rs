@@ -63,7 +63,8 @@ impl<R: Rules> Line<R> {
         Arc::new(Self { group, replicas, queue: Queue::new(), leader, leader_changed, last_error })
     }
 
-    /// Works these lines for ever. In a crowd their batches leave together, and so share messages and syncs.
+    /// Works lines that have one leader when all is well. In a crowd their batches leave together, and so share
+    /// messages and syncs.
     pub(crate) async fn run_together(lines: Vec<Arc<Self>>) {
         let departure = Notify::new();
         lines.iter().map(|line| line.run(&departure)).collect::<FuturesUnordered<_>>().collect().await

@@ -8,14 +8,15 @@ use prost::Message;
 use proto::api::order_result::Outcome;
 use proto::api::{self, OrderStatus, Timestamp};
 
-use crate::api::orders::{Asked, MAX_ORDER_BYTES, Ordered};
+use crate::api::body::ORDER_BODY;
+use crate::api::orders::{Asked, Ordered};
 use crate::api::problem::{Code, Problem};
 
 pub fn decode_asked(order: Bytes) -> Result<Asked, Problem> {
-    if order.len() > MAX_ORDER_BYTES {
+    if order.len() > ORDER_BODY.bytes {
         return Err(Problem::new(
             Code::TooLarge,
-            format!("the order is over the limit of {} KiB", MAX_ORDER_BYTES >> 10),
+            format!("the order is over the limit of {} KiB", ORDER_BODY.bytes >> 10),
         ));
     }
     let order = api::NewOrder::decode(&*order);

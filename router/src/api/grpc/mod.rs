@@ -5,6 +5,9 @@ mod status;
 
 use std::sync::Arc;
 
+use axum::body::Body;
+use axum::extract::State;
+use axum::routing::post;
 use bytes::Bytes;
 use ledger::input::{Invalid, check_sale_id};
 use ledger::shard::Step;
@@ -12,46 +15,59 @@ use parking_lot::Mutex;
 use proto::api::orders_server::{Orders, OrdersServer, SERVICE_NAME};
 use proto::api::{self, MAX_BATCH_ORDERS};
 use tokio::time::Instant;
-use tonic::service::interceptor::InterceptedService;
+use tonic::codegen::Service;
 use tonic::{Request, Response, Status};
+use tonic_reflection::server::Builder as Reflection;
 
 use super::Api;
 use super::auth::Caller;
-use super::orders::{self, ARRIVAL, MAX_ORDER_BYTES, Ordered, key_in, order_id};
-use super::problem::{Code, Problem};
+use super::body::{BATCH_BODY, BodyLimit, ORDER_BODY, read_body};
+use super::orders::{self, Ordered, key_in, order_id};
+use super::problem::Problem;
 
-const MAX_BATCH_BYTES: usize = 16 << 20;
+/// Reflection needs no key, so it must not let a stranger fill the memory.
+const MAX_QUESTION_BYTES: usize = 1024;
 /// A line is far larger in an answer than in a request, so the bytes alone would not bound an answer.
 const MAX_BATCH_LINES: usize = 65_536;
 
 type Answer<T> = Result<Response<T>, Status>;
 
 pub fn routes(api: Arc<Api>) -> axum::Router {
-    let orders = |max_bytes| {
-        let (server, api) = (OrdersServer::from_arc(api.clone()).max_decoding_message_size(max_bytes), api.clone());
-        // It runs before the message is read, so a stranger's is not.
-        InterceptedService::new(server, move |mut request: Request<()>| {
-            api.admit(request.metadata().as_ref(), Caller::Server)?;
-            request.extensions_mut().insert(Instant::now());
-            Ok(request)
-        })
-    };
-    let reflection =
-        || tonic_reflection::server::Builder::configure().register_encoded_file_descriptor_set(api::DESCRIPTORS);
-    let (v1, v1alpha) =
-        reflection().build_v1().ok().zip(reflection().build_v1alpha().ok()).expect("the descriptors compiled");
+    let orders = |limit| post(move |State(api), request| answer(api, limit, request));
+    let reflection = || Reflection::configure().register_encoded_file_descriptor_set(api::DESCRIPTORS);
+    let v1 = reflection().build_v1().expect("the descriptors compiled");
+    let v1alpha = reflection().build_v1alpha().expect("the descriptors compiled");
     axum::Router::new()
-        .route_service(&format!("/{SERVICE_NAME}/PlaceOrders"), orders(MAX_BATCH_BYTES))
-        .route_service(&format!("/{SERVICE_NAME}/{{call}}"), orders(MAX_ORDER_BYTES))
-        .route_service("/grpc.reflection.v1.ServerReflection/{call}", v1)
-        .route_service("/grpc.reflection.v1alpha.ServerReflection/{call}", v1alpha)
+        .route(&format!("/{SERVICE_NAME}/PlaceOrders"), orders(BATCH_BODY))
+        .route(&format!("/{SERVICE_NAME}/{{call}}"), orders(ORDER_BODY))
+        .route_service("/grpc.reflection.v1.ServerReflection/{call}", v1.max_decoding_message_size(MAX_QUESTION_BYTES))
+        .route_service(
+            "/grpc.reflection.v1alpha.ServerReflection/{call}",
+            v1alpha.max_decoding_message_size(MAX_QUESTION_BYTES),
+        )
+        .with_state(api)
 }
 
-/// When a call began.
-fn start_of<T>(request: &Request<T>) -> Result<Instant, Problem> {
-    let start: &Instant = request.extensions().get().expect("every call is let in first");
-    let late = || Problem::new(Code::InvalidRequest, format!("the message did not arrive within {ARRIVAL:?}"));
-    (start.elapsed() < ARRIVAL).then_some(*start).ok_or_else(late)
+/// Checks the caller before it reads the message, and reads that within the same limits as HTTP does.
+async fn answer(api: Arc<Api>, limit: BodyLimit, request: axum::extract::Request) -> axum::response::Response {
+    let (mut head, body) = request.into_parts();
+    head.extensions.insert(Instant::now());
+    let message = match api.admit(&head.headers, Caller::Server) {
+        Ok(_) => read_body(body, limit).await,
+        Err(problem) => Err(problem),
+    };
+    match message {
+        Ok(message) => {
+            let mut server = OrdersServer::from_arc(api).max_decoding_message_size(limit.bytes);
+            let Ok(response) = server.call(axum::extract::Request::from_parts(head, Body::from(message))).await;
+            response.map(Body::new)
+        }
+        Err(problem) => Status::from(problem).into_http(),
+    }
+}
+
+fn start_of<T>(request: &Request<T>) -> Instant {
+    *request.extensions().get().expect("`answer` notes it")
 }
 
 fn checked(sale: &str) -> Result<&str, Problem> {
@@ -61,7 +77,7 @@ fn checked(sale: &str) -> Result<&str, Problem> {
 
 impl Api {
     async fn place(&self, request: Request<api::PlaceOrderRequest>) -> Result<api::PlaceOrderResponse, Problem> {
-        let (start, key) = (start_of(&request)?, key_in(request.metadata().as_ref())?);
+        let (start, key) = (start_of(&request), key_in(request.metadata().as_ref())?);
         let api::PlaceOrderRequest { sale, order } = request.into_inner();
         let mut order = order.ok_or_else(|| Invalid::required("order"))?;
         if key.is_some_and(|key| *order.idempotency_key.get_or_insert_with(|| key.to_string()) != key) {
@@ -74,7 +90,7 @@ impl Api {
     }
 
     async fn place_all(&self, request: Request<api::PlaceOrdersRequest>) -> Result<api::PlaceOrdersResponse, Problem> {
-        let start = start_of(&request)?;
+        let start = start_of(&request);
         if key_in(request.metadata().as_ref())?.is_some() {
             return Err(Invalid::new("idempotency-key", "is for one order. Give each its own `idempotency_key`").into());
         }
@@ -83,17 +99,19 @@ impl Api {
             let problem = format_args!("must have 1 to {MAX_BATCH_ORDERS} entries, not {}", orders.len());
             return Err(Invalid::new("orders", problem).into());
         }
-        let asked: Vec<_> = orders.into_iter().map(messages::decode_asked).collect();
-        let lines: usize = asked.iter().flatten().map(|asked| asked.purchase.asks().len()).sum();
-        if lines > MAX_BATCH_LINES {
-            let problem = format_args!("have {lines} lines in all, and the limit is {MAX_BATCH_LINES}");
-            return Err(Invalid::new("orders", problem).into());
-        }
-
-        let results = Mutex::new(vec![Bytes::new(); asked.len()]);
+        let results = Mutex::new(vec![Bytes::new(); orders.len()]);
         let settle = |at: usize, answer| results.lock()[at] = messages::result(answer);
-        let asked: Vec<_> =
-            (0..).zip(asked).map(|(at, asked)| asked.map_err(|problem| settle(at, Err(problem))).ok()).collect();
+        let (mut asked, mut lines) = (Vec::with_capacity(orders.len()), 0);
+        for (at, order) in orders.into_iter().enumerate() {
+            let order = messages::decode_asked(order).map_err(|problem| settle(at, Err(problem))).ok();
+            lines += order.as_ref().map_or(0, |order| order.purchase.asks().len());
+            if lines > MAX_BATCH_LINES {
+                return Err(
+                    Invalid::new("orders", format_args!("must have at most {MAX_BATCH_LINES} lines in all")).into()
+                );
+            }
+            asked.push(order);
+        }
         let purchases: Vec<_> =
             (0..).zip(&asked).filter_map(|(at, asked)| Some((at, asked.as_ref()?.purchase.clone()))).collect();
         let settled = |at: usize, outcome| settle(at, asked[at].as_ref().expect("it was placed").answer(outcome));
@@ -112,7 +130,7 @@ impl Api {
     }
 
     async fn step<T>(&self, request: Request<T>, read: fn(T) -> (String, Result<Step, Invalid>)) -> Answer<api::Order> {
-        let (start, (id, step)) = (start_of(&request)?, read(request.into_inner()));
+        let (start, (id, step)) = (start_of(&request), read(request.into_inner()));
         let order = self.router.step(order_id(&id)?, step.map_err(Problem::from)?, start).await;
         Ok(Response::new(messages::order(&*order.map_err(Problem::from)?)))
     }
@@ -129,7 +147,7 @@ impl Orders for Api {
     }
 
     async fn get_order(&self, request: Request<api::GetOrderRequest>) -> Answer<api::Order> {
-        let order = self.router.read_order(order_id(&request.get_ref().id)?, start_of(&request)?).await;
+        let order = self.router.read_order(order_id(&request.get_ref().id)?, start_of(&request)).await;
         Ok(Response::new(messages::order(&*order.map_err(Problem::from)?)))
     }
 

@@ -14,9 +14,10 @@ use tokio::time::Instant;
 use super::Answer;
 use super::json::{self, Time};
 use super::order_json::{OrderJson, PurchaseJson};
-use super::request::{Named, Nothing, ORDER_BODY, check_no_query, parse_body, parse_query, read_body};
+use super::request::{Named, Nothing, check_no_query, parse_body, parse_query};
 use crate::api::Api;
 use crate::api::auth::Caller;
+use crate::api::body::{ORDER_BODY, read_body};
 use crate::api::orders::{self, Asked, Ordered, key_in, order_id};
 
 pub async fn place(State(api): State<Arc<Api>>, name: Named, request: Request) -> Answer {

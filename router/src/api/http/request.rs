@@ -1,32 +1,16 @@
 //! Reading the parts of a request, with a problem for whatever is wrong with them.
 
-use std::time::Duration;
-
-use axum::body::{Body, HttpBody};
 use axum::extract::{FromRequestParts, Query, RawPathParams};
 use axum::http::Uri;
 use axum::http::request::Parts;
-use bytes::Bytes;
-use http_body_util::{BodyExt, LengthLimitError, Limited};
 use ledger::Text;
 use ledger::input::{Invalid, check_sale_id};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::error::Category;
-use tokio::time::timeout;
 
 use super::json::Object;
-use crate::api::orders::{ARRIVAL, MAX_ORDER_BYTES};
 use crate::api::problem::{Code, Problem};
-
-#[derive(Clone, Copy)]
-pub struct BodyLimit {
-    bytes: usize,
-    time: Duration,
-}
-
-pub const ORDER_BODY: BodyLimit = BodyLimit { bytes: MAX_ORDER_BYTES, time: ARRIVAL };
-pub const SALE_BODY: BodyLimit = BodyLimit { bytes: 16 << 20, time: Duration::from_secs(60) };
 
 /// For a call that takes no fields or no parameters.
 #[derive(Deserialize)]
@@ -49,20 +33,6 @@ impl<S: Send + Sync> FromRequestParts<S> for Named {
         let params = RawPathParams::from_request_parts(parts, state).await.ok();
         let name = params.and_then(|params| params.iter().next().map(|(_, value)| Self(value.into())));
         name.ok_or_else(|| Problem::new(Code::InvalidRequest, "the id in the path is not UTF-8"))
-    }
-}
-
-pub async fn read_body(body: Body, limit: BodyLimit) -> Result<Bytes, Problem> {
-    let too_large =
-        || Problem::new(Code::TooLarge, format!("the body is over this call's limit of {} KiB", limit.bytes >> 10));
-    if body.size_hint().lower() > limit.bytes as u64 {
-        return Err(too_large());
-    }
-    match timeout(limit.time, Limited::new(body, limit.bytes).collect()).await {
-        Ok(Ok(body)) => Ok(body.to_bytes()),
-        Ok(Err(error)) if error.is::<LengthLimitError>() => Err(too_large()),
-        Ok(Err(error)) => Err(Problem::new(Code::InvalidRequest, format!("the body can't be read: {error}"))),
-        Err(_) => Err(Problem::new(Code::InvalidRequest, format!("the body did not arrive within {:?}", limit.time))),
     }
 }
 

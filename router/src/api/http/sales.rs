@@ -18,11 +18,12 @@ use tokio::task::block_in_place;
 use tokio::time::Instant;
 
 use super::page::{Page, tags};
-use super::request::{Named, Nothing, ORDER_BODY, SALE_BODY, check_no_query, parse_body, parse_query, read_body};
+use super::request::{Named, Nothing, check_no_query, parse_body, parse_query};
 use super::sale_json::{DraftJson, SaleJson};
 use super::{Answer, json};
 use crate::api::Api;
 use crate::api::auth::Caller;
+use crate::api::body::{ORDER_BODY, SALE_BODY, read_body};
 use crate::api::orders::page_size;
 use crate::sales::{Change, Changed, Expected};
 
