@@ -107,7 +107,6 @@ impl Bench {
                 cluster.open_sale(if let Work::Orders { items, .. } = work { items } else { 1 }, stock).await?;
                 let requests = self.requests(&cluster, shards, work).await?;
                 cluster.wrk(connections).run(&Requests::plain("warm-"), 1)?;
-                sleep(SETTLING).await;
                 self.load(&cluster, work, &requests, connections).await
             }
         }
@@ -141,7 +140,9 @@ impl Bench {
             cluster.nodes.iter().chain(&cluster.routers).map(Process::id).map(cpu_micros).collect::<Result<Vec<_>>>()
         };
         let written = || cluster.nodes.iter().map(Process::id).map(written_bytes).sum::<Result<u64>>();
-        let (held, cpu_before, written_before) = (cluster.units("held").await?, cpu()?, written()?);
+        let held = cluster.units("held").await?;
+        sleep(SETTLING).await;
+        let (cpu_before, written_before) = (cpu()?, written()?);
         let (answers, figures) = if let Work::Batches(size) = work {
             let run = cluster.rehearse(self.seconds, &format!("--batch={size}"))?.finish()?;
             (

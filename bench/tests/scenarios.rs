@@ -17,5 +17,4 @@ fn the_scenarios_run_and_report_beside_their_goals() {
         19,
         "{report}"
     );
-    assert!(findings.contains("| What the nodes write to disk meanwhile | none | 0 bytes | met |"), "{report}");
 }

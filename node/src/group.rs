@@ -94,15 +94,19 @@ impl Group {
                 return Ok(Outcome::Answer(Answer { time: stamp, body }));
             }
         }
-        // Stamped afresh, or a batch could outlive its deadline behind the barrier.
+        Ok(self.propose(batch).await)
+    }
+
+    /// It stamps the batch afresh, or one could outlive its deadline behind a barrier.
+    pub async fn propose(&self, batch: Bytes) -> Outcome {
         let Some(stamp) = self.stamp() else {
-            return Ok(NOT_LEADER);
+            return NOT_LEADER;
         };
-        Ok(match self.raft.client_write(Proposal { stamp, batch }).await {
+        match self.raft.client_write(Proposal { stamp, batch }).await {
             Ok(written) => Outcome::Answer(Answer { time: stamp, body: written.data }),
             Err(RaftError::APIError(ClientWriteError::ForwardToLeader(_))) => NOT_LEADER,
             // An entry that this node has discarded may still commit from another's log.
             Err(_) => Outcome::Unknown(Unknown {}),
-        })
+        }
     }
 }

@@ -68,7 +68,7 @@ impl Node {
 
         let mut tasks = JoinSet::new();
         peers.keep_links(&mut tasks);
-        groups.values().for_each(|group| upkeep::spawn(group, &mut tasks));
+        upkeep::spawn(&groups, &mut tasks);
         Ok(Self { groups, peers, disk, server, batches: TaskTracker::new(), tasks })
     }
 

@@ -13,9 +13,11 @@ use openraft::async_runtime::WatchReceiver;
 use openraft::errors::RaftError;
 use proto::codec::encode;
 use proto::wire::reply::Outcome;
+use tokio::sync::Mutex;
 use tokio::task::{JoinSet, spawn_blocking};
 use tokio::time::{sleep, timeout};
 
+use crate::Groups;
 use crate::group::{Group, Kind};
 use crate::store::Replica;
 
@@ -24,16 +26,20 @@ const EXPIRY_PATIENCE: Duration = Duration::from_secs(1);
 const CHORE_INTERVAL: Duration = Duration::from_millis(250);
 /// Replaying this much takes about a third of a second.
 const CHECKPOINT_BYTES: u64 = 32 << 20;
+const BUSY_CHECKPOINT_BYTES: u64 = 4 * CHECKPOINT_BYTES;
 const QUIET_CHECKPOINT_INTERVAL: Duration = Duration::from_secs(60);
 /// How many rounds of chores a returning node must keep up for before it leads again.
 const STEADY_ROUNDS: u32 = 8;
 const STEADY_LAG_ENTRIES: u64 = 64;
 
-pub fn spawn(group: &Arc<Group>, tasks: &mut JoinSet<Result<()>>) {
-    tasks.spawn(chores(group.clone()));
-    tasks.spawn(checkpoints(group.clone()));
-    if let Kind::Shard(shard) = &group.kind {
-        tasks.spawn(expire_holds(group.clone(), shard.clone()));
+pub fn spawn(groups: &Groups, tasks: &mut JoinSet<Result<()>>) {
+    let turns = Arc::new(Mutex::new(()));
+    for group in groups.values() {
+        tasks.spawn(chores(group.clone()));
+        tasks.spawn(checkpoints(group.clone(), turns.clone()));
+        if let Kind::Shard(shard) = &group.kind {
+            tasks.spawn(expire_holds(group.clone(), shard.clone()));
+        }
     }
 }
 
@@ -86,14 +92,23 @@ async fn chores(group: Arc<Group>) -> Result<()> {
     }
 }
 
-async fn checkpoints(group: Arc<Group>) -> Result<()> {
+/// While holds are ending their pages are about to change again, and orders need what time is left.
+fn needs_checkpoint(group: &Group, last: Instant) -> bool {
+    let is_busy = matches!(&group.kind, Kind::Shard(shard) if shard.lock().state.has_holds_due(proto::now()));
+    let enough = if is_busy { BUSY_CHECKPOINT_BYTES } else { CHECKPOINT_BYTES };
+    group.memory.bytes_since_checkpoint() >= enough || last.elapsed() >= QUIET_CHECKPOINT_INTERVAL
+}
+
+/// A sale's shards come due together. They take turns, so that checkpoints never have more than one core.
+async fn checkpoints(group: Arc<Group>, turns: Arc<Mutex<()>>) -> Result<()> {
     loop {
         let last = Instant::now();
-        while group.memory.bytes_since_checkpoint() < CHECKPOINT_BYTES && last.elapsed() < QUIET_CHECKPOINT_INTERVAL {
+        while !needs_checkpoint(&group, last) {
             sleep(CHORE_INTERVAL).await;
         }
-        let (memory, start) = (group.memory.clone(), Instant::now());
+        let (turn, memory, start) = (turns.lock().await, group.memory.clone(), Instant::now());
         spawn_blocking(move || memory.checkpoint()).await?.with_context(|| format!("can't checkpoint {}", group.id))?;
+        drop(turn);
         // Changes that are spread over many pages make checkpoints large. This keeps them to a tenth of the time.
         sleep(9 * start.elapsed()).await;
     }
@@ -105,8 +120,8 @@ async fn expire_holds(group: Arc<Group>, shard: Arc<Replica<Shard>>) -> Result<(
     loop {
         sleep(EXPIRY_INTERVAL).await;
         while group.stamp().is_some_and(|now| shard.lock().state.has_holds_due(now)) {
-            let outcome = timeout(EXPIRY_PATIENCE, group.submit(batch.clone())).await;
-            if !matches!(outcome, Ok(Ok(Outcome::Answer(_)))) {
+            let outcome = timeout(EXPIRY_PATIENCE, group.propose(batch.clone())).await;
+            if !matches!(outcome, Ok(Outcome::Answer(_))) {
                 break;
             }
         }

@@ -29,6 +29,8 @@ use crate::{
     Decision, GroupId, LINES_PER_ENTRY, Millis, Moment, Order, OrderId, Rules, Sale, SaleNo, Status, until_lines,
 };
 
+const LINES_EXPIRED_AT_ONCE: usize = LINES_PER_ENTRY / 2;
+
 pub struct Shard {
     id: GroupId,
     branches: BTreeMap<SaleNo, Branch>,
@@ -132,7 +134,7 @@ impl Rules for Shard {
                 let expire = |(branch, number): (&Branch, u32)| {
                     Event::Changed(branch.order(number).moved_to(Status::Expired, now).into())
                 };
-                let expired = until_lines(LINES_PER_ENTRY / 2, self.holds_due(now).map(expire), Event::lines);
+                let expired = until_lines(LINES_EXPIRED_AT_ONCE, self.holds_due(now).map(expire), Event::lines);
                 Decision { reply: Reply::Done, events: expired.collect() }
             }
             &Command::Fed { test, position } => {
@@ -181,6 +183,7 @@ impl Rules for Shard {
         match command {
             Command::Place { purchase, .. } => purchase.asks.len(),
             Command::Adopt(sale) => sale.slots.len(),
+            Command::Expire => LINES_EXPIRED_AT_ONCE,
             _ => 1,
         }
     }

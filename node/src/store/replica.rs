@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use ledger::{Batch, Ledger, Millis, Moment, Record, SaleNo};
+use ledger::{Batch, LINES_PER_ENTRY, Ledger, Millis, Moment, Record, SaleNo};
 use parking_lot::{Mutex, MutexGuard};
 use proto::codec::{First, List, decode, encode_sized, pack};
 use tokio::task::block_in_place;
@@ -17,8 +17,10 @@ use super::machine::Applied;
 use super::{Journal, Stored};
 use crate::raft::Proposal;
 
-/// A larger batch, such as the terms of a large sale, is worked on without keeping other tasks waiting.
+/// A batch past either of these takes a millisecond or more, and is worked on without keeping other tasks waiting.
+const QUICK_BATCH_LINES: usize = 1024;
 const QUICK_BATCH_BYTES: usize = 256 << 10;
+const LIKELY_LINE_BYTES: usize = 96;
 const COMMANDS_GLANCED_AT: usize = 8;
 /// How long a book that was read back stays in memory at least.
 const LOAN: Duration = Duration::from_secs(60);
@@ -58,8 +60,12 @@ pub trait Memory: Send + Sync {
     fn checkpoint(&self) -> io::Result<()>;
 }
 
+fn aside_if<T>(is_slow: bool, work: impl FnOnce() -> T) -> T {
+    if is_slow { block_in_place(work) } else { work() }
+}
+
 fn sized<T>(batch: &[u8], work: impl FnOnce() -> T) -> T {
-    if batch.len() > QUICK_BATCH_BYTES { block_in_place(work) } else { work() }
+    aside_if(batch.len() > QUICK_BATCH_BYTES, work)
 }
 
 impl<R: Stored> Replica<R> {
@@ -135,9 +141,10 @@ impl<R: Stored> Memory for Replica<R> {
             disk.queue(|writes| writes.put(Key::fact(*group, Fact::Applied), applied));
             return Ok(Bytes::new());
         };
-        sized(batch, || {
-            let likely_bytes = 3 * batch.len();
-            let batch: Batch<R::Command> = decode(batch)?;
+        let (bytes, batch): (_, Batch<R::Command>) = (batch.len(), sized(batch, || decode(batch))?);
+        let lines: usize = batch.commands.iter().map(R::lines_of).sum();
+        let likely_bytes = bytes + LIKELY_LINE_BYTES * lines.min(LINES_PER_ENTRY);
+        aside_if(bytes > QUICK_BATCH_BYTES || lines > QUICK_BATCH_LINES, || {
             let mut ledger = self.lock_with(batch.commands.iter().filter_map(R::book_of_command))?;
             let (mut events, mut replies) = (List::new(likely_bytes), wants_reply.then(|| List::new(likely_bytes)));
             ledger.apply_each(*stamp, &batch, |decision| {
