@@ -30,7 +30,9 @@ pub struct Crowd {
 
 pub struct Tally {
     pub answers: BTreeMap<Answer, u64>,
-    /// Buyers who never learned whether they had an order.
+    /// Buyers whose last answer, when the run ended, was a fault.
+    pub gave_up: u64,
+    /// Those of them who never learned whether they had an order.
     pub unsettled: u64,
     /// For each buyer, from when they were due until their last answer.
     micros: Histogram<u64>,
@@ -39,13 +41,13 @@ pub struct Tally {
 impl Tally {
     pub fn new() -> Self {
         let micros = Histogram::new(2).expect("two digits of precision are allowed");
-        Self { answers: BTreeMap::new(), unsettled: 0, micros }
+        Self { answers: BTreeMap::new(), gave_up: 0, unsettled: 0, micros }
     }
 
     pub fn add(mut self, other: Self) -> Self {
         other.answers.into_iter().for_each(|(answer, count)| *self.answers.entry(answer).or_default() += count);
         self.micros += other.micros;
-        Self { unsettled: self.unsettled + other.unsettled, ..self }
+        Self { gave_up: self.gave_up + other.gave_up, unsettled: self.unsettled + other.unsettled, ..self }
     }
 
     pub fn orders(&self) -> u64 {
@@ -58,6 +60,10 @@ impl Tally {
 }
 
 impl Crowd {
+    pub fn all_due(&self) -> Option<u64> {
+        self.rate.map(|rate| rate * (self.end - self.start).as_secs())
+    }
+
     /// One connection's calls, one after the other.
     pub async fn buy(self: Arc<Self>, mut caller: Caller) -> Tally {
         let mut tally = Tally::new();
@@ -70,8 +76,8 @@ impl Crowd {
                 Some(due) if due > Instant::now() => sleep_until(due).await,
                 _ => {}
             }
-            self.sent.fetch_add(self.batch, Relaxed);
-            let buyers = (first..first + self.batch).collect();
+            let buyers: Vec<_> = (first..self.all_due().unwrap_or(u64::MAX)).take(self.batch as usize).collect();
+            self.sent.fetch_add(buyers.len() as u64, Relaxed);
             self.insist(&mut caller, buyers, due.unwrap_or_else(Instant::now), &mut tally).await;
         }
         tally
@@ -93,6 +99,7 @@ impl Crowd {
             }
             if Instant::now() > self.end + if in_doubt { SETTLING } else { Duration::ZERO } {
                 tally.unsettled += if in_doubt { buyers.len() as u64 } else { 0 };
+                tally.gave_up += buyers.len() as u64;
                 buyers.clear();
             }
             tally.micros.record_n(waited, (asked - buyers.len()) as u64).expect("the histogram grows by itself");

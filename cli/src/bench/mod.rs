@@ -76,7 +76,8 @@ impl Bench {
             "connections": connections,
             "batch": self.batch,
             "rate": self.rate,
-            "unsent": self.rate.map(|rate| (rate * self.seconds).saturating_sub(crowd.sent.load(Relaxed))),
+            "unsent": crowd.all_due().map(|due| due - crowd.sent.load(Relaxed)),
+            "gave_up": tally.gave_up,
             "orders": orders,
             "orders_per_second": (orders as f64 / seconds).round() as u64,
             "answers_per_second": (tally.answers.values().sum::<u64>() as f64 / seconds).round() as u64,
@@ -135,10 +136,13 @@ fn print_report(report: &Value) -> Result<()> {
     let of = |field: &str| plain(&report[field]);
     let answers = report["answers"].as_object().into_iter().flatten().map(|(code, count)| format!("{count} {code}"));
     let way = report["batch"].as_u64().map_or("HTTP".into(), |batch| format!("gRPC, in batches of {batch}"));
-    say!("Sale        {}, over {} connections of {way}", of("sale"), of("connections"))?;
+    say!("Sale        {}, over {way}, {} at a time", of("sale"), of("connections"))?;
     say!("Orders      {} in {} s", of("orders"), of("seconds"))?;
     if report["unsent"].as_u64().is_some_and(|unsent| unsent > 0) {
         say!("Behind      {} orders were due at {} a second, and not sent by the end", of("unsent"), of("rate"))?;
+    }
+    if report["gave_up"] != 0 {
+        say!("Gave up     {} buyers still had a 503, a 504 or no answer at the end", of("gave_up"))?;
     }
     say!("Throughput  {} orders/s, {} answers/s", of("orders_per_second"), of("answers_per_second"))?;
     say!(

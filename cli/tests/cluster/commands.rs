@@ -166,7 +166,7 @@ async fn bench_reports_what_the_audit_and_postgres_have() {
     assert_eq!((&batches["orders"], &batches["audit"]["items"][0]["held"]), (&json!(150), &json!(150)));
     cluster.run(&api, "bench --batch 8193").fails_saying("8192");
 
-    let paced = parsed(cluster.run(&api, "bench --seconds 1 --rate 50 --json"));
+    let paced = parsed(cluster.run(&api, "bench --seconds 1 --rate 50 --batch 8 --json"));
     assert_eq!(paced["orders"].as_u64().unwrap() + paced["unsent"].as_u64().unwrap(), 50);
     // One connection can't keep up with this, so each order is due long before it is sent.
     let behind = parsed(cluster.run(&api, "bench --seconds 2 --rate 1000000 --connections 1 --json"));

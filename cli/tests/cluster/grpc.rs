@@ -10,6 +10,7 @@ use proto::api::order_result::Outcome;
 use proto::api::orders_client::OrdersClient;
 use proto::api::*;
 use serde_json::json;
+use tonic::codec::CompressionEncoding;
 use tonic::transport::{Channel, Endpoint};
 use tonic::{Code, Request, Response, Status};
 use tonic_reflection::pb::v1::ServerReflectionRequest;
@@ -17,20 +18,26 @@ use tonic_reflection::pb::v1::server_reflection_client::ServerReflectionClient;
 use tonic_reflection::pb::v1::server_reflection_request::MessageRequest;
 use tonic_reflection::pb::v1::server_reflection_response::MessageResponse;
 
-use crate::harness::{Api, Cluster, Signal, crowd, order_of};
+use crate::harness::{Api, Cluster, Output, Signal, crowd, order_of};
 
 struct Grpc {
     channel: Channel,
     key: String,
+    compresses: bool,
 }
 
 impl Grpc {
     async fn to(api: &Api, key: &str) -> Self {
-        Self { channel: Endpoint::new(api.url.clone()).unwrap().connect().await.unwrap(), key: key.into() }
+        Self {
+            channel: Endpoint::new(api.url.clone()).unwrap().connect().await.unwrap(),
+            key: key.into(),
+            compresses: false,
+        }
     }
 
     fn orders(&self) -> OrdersClient<Channel> {
-        OrdersClient::new(self.channel.clone())
+        let orders = OrdersClient::new(self.channel.clone());
+        if self.compresses { orders.send_compressed(CompressionEncoding::Gzip) } else { orders }
     }
 
     fn request<T>(&self, message: T) -> Request<T> {
@@ -147,6 +154,11 @@ async fn errors_have_the_codes_and_fields_of_http() {
     problem(unknown, Code::NotFound, "order_not_found");
     problem(grpc.place(one_unit(&"u".repeat(70_000))).await, Code::InvalidArgument, "too_large");
 
+    let swollen = Grpc { compresses: true, ..Grpc::to(&api, &cluster.keys.server).await }
+        .place(one_unit(&"u".repeat(1 << 20)))
+        .await;
+    assert_eq!(swollen.unwrap_err().code(), Code::ResourceExhausted);
+
     let mut keyed = grpc.request(PlaceOrderRequest {
         sale: "s".into(),
         order: Some(NewOrder { idempotency_key: None, ..one_unit("u") }),
@@ -195,7 +207,7 @@ async fn a_full_batch_has_a_result_for_each_order_and_sells_every_unit() {
         (5000, MAX_BATCH_ORDERS - 5005, [0, 5000, 0])
     );
 
-    let again = grpc.place_all(&orders).await.unwrap();
+    let again = Grpc { compresses: true, ..grpc }.place_all(&orders).await.unwrap();
     for ((asked, result), again) in orders.iter().zip(&results).zip(&again) {
         assert!(order_in(result).is_none_or(|order| order.buyer == asked.buyer && again.replayed));
         assert_eq!(order_in(result), order_in(again));
@@ -247,4 +259,17 @@ async fn reflection_describes_the_service_to_anyone() {
     let large = ServerReflectionRequest { host: "h".repeat(2000), ..request };
     let answer = async { reflection.server_reflection_info(stream::iter([large])).await?.into_inner().message().await };
     assert!(!matches!(answer.await, Ok(Some(_))));
+}
+
+#[tokio::test]
+async fn curl_gets_an_early_refusal_over_http_2() {
+    let (cluster, api) = Cluster::start().await;
+    std::fs::write(cluster.path("body"), vec![b' '; 200_000]).unwrap();
+    for (key, status) in [("wrong", "401"), (&cluster.keys.server, "413")].repeat(5) {
+        let mut curl = std::process::Command::new("curl");
+        curl.current_dir(cluster.folder.path())
+            .args("-sS --noproxy * --http2-prior-knowledge -o answer -w %{http_code} -d @body".split(' '));
+        curl.args(["--oauth2-bearer", key, &format!("{}/v1/sales/s/orders", api.url)]);
+        assert_eq!(Output::of(&mut curl).succeeds(), status);
+    }
 }

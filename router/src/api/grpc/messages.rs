@@ -14,10 +14,7 @@ use crate::api::problem::{Code, Problem};
 
 pub fn decode_asked(order: Bytes) -> Result<Asked, Problem> {
     if order.len() > ORDER_BODY.bytes {
-        return Err(Problem::new(
-            Code::TooLarge,
-            format!("the order is over the limit of {} KiB", ORDER_BODY.bytes >> 10),
-        ));
+        return Err(Problem::new(Code::TooLarge, format!("the order is over the limit of {}", ORDER_BODY.size())));
     }
     let order = api::NewOrder::decode(&*order);
     Ok(asked(order.map_err(|error| Problem::new(Code::InvalidRequest, error.to_string()))?)?)

@@ -15,6 +15,7 @@ use parking_lot::Mutex;
 use proto::api::orders_server::{Orders, OrdersServer, SERVICE_NAME};
 use proto::api::{self, MAX_BATCH_ORDERS};
 use tokio::time::Instant;
+use tonic::codec::CompressionEncoding::Gzip;
 use tonic::codegen::Service;
 use tonic::{Request, Response, Status};
 use tonic_reflection::server::Builder as Reflection;
@@ -58,7 +59,7 @@ async fn answer(api: Arc<Api>, limit: BodyLimit, request: axum::extract::Request
     };
     match message {
         Ok(message) => {
-            let mut server = OrdersServer::from_arc(api).max_decoding_message_size(limit.bytes);
+            let mut server = OrdersServer::from_arc(api).accept_compressed(Gzip).max_decoding_message_size(limit.bytes);
             let Ok(response) = server.call(axum::extract::Request::from_parts(head, Body::from(message))).await;
             response.map(Body::new)
         }

@@ -12,7 +12,6 @@ mod sales;
 use std::convert::Infallible;
 use std::sync::Arc;
 
-use axum::body::Body;
 use axum::extract::{Request, State};
 use axum::http::{Method, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
@@ -25,6 +24,7 @@ pub use page::Page;
 
 use self::request::Named;
 use super::Api;
+use super::body::with_body;
 use super::problem::{Code, Problem};
 use super::server::route;
 
@@ -64,7 +64,7 @@ pub fn answer(
     ) -> BoxFuture<'static, Result<Response, Infallible>> {
         Box::pin(handler.map(|answer| Ok(answer.into_response())))
     }
-    let (api, request) = (State(api.clone()), request.map(Body::new));
+    let (api, request) = (State(api.clone()), with_body(request));
     match Common::of(&request) {
         Some((Common::Place, name)) => boxed(orders::place(api, name, request)),
         Some((Common::Read, name)) => boxed(orders::read(api, name, request)),
