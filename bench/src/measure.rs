@@ -17,7 +17,7 @@ use crate::wrk::{Requests, Run, Wrk};
 const FEW_UNITS: u64 = 100;
 /// More requests than `wrk`'s one thread makes in a second.
 const LISTED_A_SECOND: u64 = 150_000;
-/// By then the nodes have written what they had put off.
+/// By then the last load's orders are in, and the nodes have written what they had put off, as after an audit.
 const SETTLING: Duration = Duration::from_millis(500);
 
 #[derive(Clone, Copy, PartialEq)]
@@ -140,6 +140,7 @@ impl Bench {
             cluster.nodes.iter().chain(&cluster.routers).map(Process::id).map(cpu_micros).collect::<Result<Vec<_>>>()
         };
         let written = || cluster.nodes.iter().map(Process::id).map(written_bytes).sum::<Result<u64>>();
+        sleep(SETTLING).await;
         let held = cluster.units("held").await?;
         sleep(SETTLING).await;
         let (cpu_before, written_before) = (cpu()?, written()?);
