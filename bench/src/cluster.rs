@@ -154,11 +154,11 @@ impl Cluster {
         self.call(Method::PUT, "", Some(json!({"hold_seconds": 3600, "items": items}))).await.map(drop)
     }
 
-    /// The units of all items that are `available`, `held` or `sold`. The audit must balance.
-    pub async fn units(&self, state: &str) -> Result<u64> {
+    /// Of all items, by an audit, which must balance.
+    pub async fn held_units(&self) -> Result<u64> {
         let audit = self.call(Method::GET, "/audit", None).await?;
         ensure!(audit["balanced"] == true, "the audit does not balance: {audit}");
-        Ok(audit["items"].as_array().into_iter().flatten().filter_map(|item| item[state].as_u64()).sum())
+        Ok(audit["items"].as_array().into_iter().flatten().filter_map(|item| item["held"].as_u64()).sum())
     }
 
     /// Has each of these buyers order a unit of `A`, and shows `made` the orders.

@@ -141,7 +141,7 @@ impl Bench {
         };
         let written = || cluster.nodes.iter().map(Process::id).map(written_bytes).sum::<Result<u64>>();
         sleep(SETTLING).await;
-        let held = cluster.units("held").await?;
+        let held = cluster.held_units().await?;
         sleep(SETTLING).await;
         let (cpu_before, written_before) = (cpu()?, written()?);
         let (answers, figures) = if let Work::Batches(size) = work {
@@ -170,7 +170,7 @@ impl Bench {
             ..figures
         };
 
-        let now_held = cluster.units("held").await?;
+        let now_held = cluster.held_units().await?;
         let is_in_the_books = match work {
             Work::Orders { lines, .. } => now_held >= held + answers * u64::from(lines),
             Work::OnOneShard => now_held >= held + answers,

@@ -58,25 +58,15 @@ impl Wrk<'_> {
         let mut wrk = Command::new("wrk");
         wrk.args(["-t1", &format!("-c{}", self.connections), &format!("-d{seconds}s"), "-s"]).arg(script);
         wrk.args([self.url, "--", self.key]);
-        let listed = match requests {
+        let list = |lines: &[String]| fs::write(&list, lines.join("\n")).map(|()| &list);
+        match requests {
             Requests::Orders { prefix, items, lines } => {
-                wrk.args(["orders", prefix, &items.to_string(), &lines.to_string()]);
-                None
+                wrk.args(["orders", prefix, &items.to_string(), &lines.to_string()])
             }
-            Requests::Buyers(buyers) => {
-                wrk.arg("buyers").arg(&list);
-                Some(buyers)
-            }
-            Requests::Each { method, path, ids } => {
-                wrk.args(["each", method, path]).arg(&list);
-                Some(ids)
-            }
-            Requests::Page => {
-                wrk.arg("page");
-                None
-            }
+            Requests::Buyers(buyers) => wrk.arg("buyers").arg(list(buyers)?),
+            Requests::Each { method, path, ids } => wrk.args(["each", method, path]).arg(list(ids)?),
+            Requests::Page => wrk.arg("page"),
         };
-        listed.map(|lines| fs::write(&list, lines.join("\n"))).transpose()?;
         let report = output_of(&mut wrk).context("wrk is missing, or has come to the end of its list")?;
         let run: Run = serde_json::from_str(report.rsplit_once("RESULT ").context("wrk gave no result")?.1)?;
         ensure!(run.broken == 0, "some requests got no answer: {run:?}");

@@ -132,19 +132,12 @@ impl<R: Rules> Ledger<R> {
     /// A sale's opening or end needs one even to refuse, or a later leader with a slower clock could undo it.
     pub fn answer(&self, stamp: Millis, commands: &[R::Command]) -> Option<Vec<R::Reply>> {
         let time = self.moment.time.max(stamp);
-        let (mut replies, mut lines) = (Vec::new(), 0);
-        for command in commands {
-            if lines >= LINES_PER_ENTRY {
-                break;
-            }
-            let decision = self.state.decide(command, time);
-            if !decision.events.is_empty() || self.state.turns_between(command, self.moment.time, time) {
-                return None;
-            }
-            lines += R::lines_in(&decision);
-            replies.push(decision.reply);
-        }
-        Some(replies)
+        let decisions = commands.iter().map(|command| (command, self.state.decide(command, time)));
+        let reply = |(command, decision): (_, Decision<R>)| {
+            let unchanged = decision.events.is_empty() && !self.state.turns_between(command, self.moment.time, time);
+            unchanged.then_some(decision.reply)
+        };
+        until_lines(LINES_PER_ENTRY, decisions, |(_, decision)| R::lines_in(decision)).map(reply).collect()
     }
 
     /// Takes in the journal's next record.

@@ -53,7 +53,7 @@ pub async fn run(bench: &Bench) -> Result<Vec<Finding>> {
     let others = large.rehearse(bench.seconds + 1, STEADY_LOAD)?;
     sleep(Duration::from_millis(500)).await;
     let start = Instant::now();
-    ensure!(large.units("held").await? == sizes[1], "the audit lacks orders");
+    ensure!(large.held_units().await? == sizes[1], "the audit lacks orders");
     let (audit, mut others) = (start.elapsed().as_secs_f64(), vec![others.finish()?]);
     let (export, export_memory) = thread::scope(|scope| {
         let exporting = scope.spawn(|| export(&large, sizes[1]));

@@ -25,7 +25,7 @@ pub async fn run(bench: &Bench) -> Result<Vec<Finding>> {
             buyers += cluster.wrk(CONNECTIONS).run(&Requests::plain(&format!("after-{buyers}-")), 2)?.requests;
         }
         let page = cluster.call(Method::GET, "/orders?limit=1000", None).await?;
-        ensure!(cluster.units("held").await? == UNITS, "not all units were taken");
+        ensure!(cluster.held_units().await? == UNITS, "not all units were taken");
         let last: Timestamp =
             page["orders"][UNITS as usize - 1]["created_at"].as_str().context("an order is missing")?.parse()?;
         millis.push(last.duration_since(start).as_secs_f64() * 1000.0);
