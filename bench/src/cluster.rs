@@ -11,6 +11,7 @@ use anyhow::{Context, Result, bail, ensure};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use local::{PATIENCE, Process, Signal, output_of, own_host, within};
 use prost::Message;
+use prost::bytes::Bytes;
 use proto::api::order_result::Outcome;
 use proto::api::orders_client::OrdersClient;
 use proto::api::{Ask, MAX_BATCH_ORDERS, NewOrder, Order, OrderResult, PlaceOrdersRequest};
@@ -19,6 +20,7 @@ use reqwest::Method;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tempfile::TempDir;
+use tonic::transport::Channel;
 
 use crate::wrk::Wrk;
 
@@ -36,7 +38,7 @@ pub struct Cluster {
     /// The first serves `url`.
     pub routers: Vec<Process>,
     url: String,
-    keys: Keys,
+    pub keys: Keys,
     stockade: PathBuf,
     host: String,
     http: reqwest::Client,
@@ -94,7 +96,11 @@ impl Cluster {
     /// The binary, as a client of this cluster.
     pub fn command(&self) -> Command {
         let mut command = Command::new(&self.stockade);
-        command.current_dir(&self.scratch).env_clear().env("STOCKADE_URL", &self.url).env(ADMIN_KEY, &self.keys.admin);
+        command
+            .current_dir(&self.scratch)
+            .env_clear()
+            .env("STOCKADE_URL", &self.url)
+            .env(ADMIN_KEY, &self.keys.admin.current);
         command
     }
 
@@ -140,7 +146,8 @@ impl Cluster {
 
     /// A call on the sale `s`, or with `rest`, on something of it.
     pub async fn call(&self, method: Method, rest: &str, body: Option<Value>) -> Result<Value> {
-        let request = self.http.request(method, format!("{}/v1/sales/s{rest}", self.url)).bearer_auth(&self.keys.admin);
+        let request =
+            self.http.request(method, format!("{}/v1/sales/s{rest}", self.url)).bearer_auth(&self.keys.admin.current);
         let response = body.iter().fold(request, reqwest::RequestBuilder::json).send().await?;
         let (status, answer) = (response.status(), response.json().await?);
         ensure!(status.is_success(), "the router answered {answer}");
@@ -161,9 +168,25 @@ impl Cluster {
         Ok(audit["items"].as_array().into_iter().flatten().filter_map(|item| item["held"].as_u64()).sum())
     }
 
+    pub async fn grpc(&self) -> Result<OrdersClient<Channel>> {
+        Ok(OrdersClient::connect(self.url.clone()).await?)
+    }
+
+    /// A call for these orders, each encoded.
+    pub fn batch(&self, orders: Vec<Bytes>) -> Result<tonic::Request<PlaceOrdersRequest>> {
+        proto::api::with_bearer(&self.keys.server.current, PlaceOrdersRequest { sale: "s".into(), orders })
+    }
+
+    pub async fn confirm(&self, order: &str) -> Result<()> {
+        let request =
+            self.http.post(format!("{}/v1/orders/{order}/confirm", self.url)).bearer_auth(&self.keys.server.current);
+        request.send().await?.error_for_status()?.bytes().await?;
+        Ok(())
+    }
+
     /// Has each of these buyers order a unit of `A`, and shows `made` the orders.
     pub async fn fill(&self, buyers: Range<u64>, mut made: impl FnMut(Order)) -> Result<()> {
-        let client = OrdersClient::connect(self.url.clone()).await?;
+        let client = self.grpc().await?;
         let order = |buyer| {
             let (buyer, items) = (format!("filler-{buyer}"), vec![Ask { sku: "A".into(), quantity: None }]);
             NewOrder { idempotency_key: Some(format!("key-{buyer}")), buyer, items, ..NewOrder::default() }
@@ -172,9 +195,7 @@ impl Cluster {
         };
         let call = async |first: u64| {
             let orders = (first..buyers.end).take(MAX_BATCH_ORDERS).map(order).collect();
-            let mut request = tonic::Request::new(PlaceOrdersRequest { sale: "s".into(), orders });
-            request.metadata_mut().insert("authorization", format!("Bearer {}", self.keys.server).try_into()?);
-            anyhow::Ok(client.clone().place_orders(request).await?.into_inner().results)
+            anyhow::Ok(client.clone().place_orders(self.batch(orders)?).await?.into_inner().results)
         };
         let mut calls = stream::iter(buyers.clone().step_by(MAX_BATCH_ORDERS)).map(&call).buffered(CALLS_AT_ONCE);
         while let Some(results) = calls.try_next().await? {
@@ -189,7 +210,7 @@ impl Cluster {
     }
 
     pub fn wrk(&self, connections: u32) -> Wrk<'_> {
-        Wrk { url: &self.url, key: &self.keys.server, scratch: self.scratch.path(), connections }
+        Wrk { url: &self.url, key: &self.keys.server.current, scratch: self.scratch.path(), connections }
     }
 
     pub fn rehearse(&self, seconds: u64, flag: &str) -> Result<Rehearsing> {

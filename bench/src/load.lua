@@ -1,4 +1,5 @@
--- For wrk. Arguments: KEY orders PREFIX ITEMS LINES, KEY buyers FILE, KEY each METHOD PATH FILE, or KEY page.
+-- For wrk. Arguments: KEY and then orders PREFIX ITEMS LINES, buyers FILE, each METHOD PATH FILE, joins PREFIX,
+-- whole FILE, or page.
 -- luacheck: globals init request done
 local count, make = 0, nil
 
@@ -34,6 +35,16 @@ function init(args)
   elseif args[2] == "each" then
     local start, rest, ids = args[3] .. " /v1/orders/", args[4] .. headers .. "\r\n", io.lines(args[5])
     make = function() return start .. ids() .. rest end
+  elseif args[2] == "joins" then
+    local start = "POST /v1/sales/s/pass" .. headers .. "Content-Length: "
+    make = function()
+      local body = '{"buyer":"' .. args[3] .. count .. '"}'
+      return start .. #body .. "\r\n\r\n" .. body
+    end
+  elseif args[2] == "whole" then
+    -- Each request follows its length, in four digits.
+    local file = io.open(args[3], "rb")
+    make = function() return file:read(tonumber(file:read(4) or file:seek("set") and file:read(4))) end
   else
     make = function() return "GET /v1/sales/s HTTP/1.1\r\nHost: 127.0.0.1\r\n\r\n" end
   end

@@ -1,5 +1,6 @@
 //! Stockade under load, beside the designs that a team would build instead. See `docs/performance.md`.
 
+mod buyers;
 mod cluster;
 mod front;
 mod measure;
@@ -25,7 +26,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 #[derive(Parser)]
 #[command(name = "stockade-bench")]
 struct Bench {
-    /// What to measure [default: all, which takes about a quarter of an hour]
+    /// What to measure [default: all, which takes about half an hour]
     #[arg(value_enum, value_name = "SCENARIO")]
     scenarios: Vec<Scenario>,
     /// The binary to measure
@@ -37,7 +38,7 @@ struct Bench {
     /// How many runs each median is of
     #[arg(long, value_name = "N", default_value_t = 3, value_parser = value_parser!(u64).range(1..=99))]
     rounds: u64,
-    /// Divides the numbers of orders in `expiry`, `feed` and `growth`, for a quick look
+    /// Divides the sizes in `expiry`, `feed`, `growth` and `waiting`, for a quick look
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u64).range(1..=1000))]
     shrink: u64,
     /// Where `orders` writes a chart, as SVG

@@ -17,6 +17,9 @@ use crate::wrk::{Requests, Run, Wrk};
 const FEW_UNITS: u64 = 100;
 /// More requests than `wrk`'s one thread makes in a second.
 const LISTED_A_SECOND: u64 = 150_000;
+/// More orders than a cluster takes over HTTP in a second, and than a debug build does.
+const ORDERS_A_SECOND: u64 = 80_000;
+const FEWEST_BUYERS: u64 = 40_000;
 /// By then the last load's orders are in, and the nodes have written what they had put off, as after an audit.
 const SETTLING: Duration = Duration::from_millis(500);
 
@@ -40,6 +43,10 @@ pub enum Work {
     Confirm,
     Cancel,
     Read,
+    /// These three with buyer tokens.
+    OrdersWithPass,
+    Join,
+    Poll,
     /// Over gRPC, from `stockade bench`.
     Batches(u32),
 }
@@ -105,8 +112,8 @@ impl Bench {
             System::Stockade { shards } => {
                 let cluster = Cluster::start(&self.stockade, shards).await?;
                 cluster.open_sale(if let Work::Orders { items, .. } = work { items } else { 1 }, stock).await?;
-                let requests = self.requests(&cluster, shards, work).await?;
                 cluster.wrk(connections).run(&Requests::plain("warm-"), 1)?;
+                let requests = self.requests(&cluster, shards, work).await?;
                 self.load(&cluster, work, &requests, connections).await
             }
         }
@@ -114,6 +121,7 @@ impl Bench {
 
     async fn requests(&self, cluster: &Cluster, shards: u16, work: Work) -> Result<Requests> {
         let listed = self.scaled(LISTED_A_SECOND * self.seconds).max(LISTED_A_SECOND);
+        let buyers = self.scaled(ORDERS_A_SECOND * self.seconds).max(FEWEST_BUYERS);
         let each = async |method, path| {
             let mut ids = Vec::new();
             cluster.fill(0..listed, |order| ids.push(order.id)).await?;
@@ -131,6 +139,9 @@ impl Bench {
             Work::Confirm => each("POST", "/confirm").await?,
             Work::Cancel => each("POST", "/cancel").await?,
             Work::Read => each("GET", "").await?,
+            Work::OrdersWithPass => cluster.orders_with_passes(buyers).await?,
+            Work::Join => cluster.joins(buyers).await?,
+            Work::Poll => cluster.polls(buyers).await?,
         })
     }
 
@@ -173,10 +184,11 @@ impl Bench {
         let now_held = cluster.held_units().await?;
         let is_in_the_books = match work {
             Work::Orders { lines, .. } => now_held >= held + answers * u64::from(lines),
-            Work::OnOneShard => now_held >= held + answers,
+            Work::OnOneShard | Work::OrdersWithPass => now_held >= held + answers,
+            Work::Join => cluster.waiting().await? >= answers,
             Work::Confirm | Work::Cancel => now_held + answers <= held,
             // `stockade bench` has audited its own sale.
-            Work::SoldOut | Work::Page | Work::Read | Work::Batches(_) => now_held == held,
+            Work::SoldOut | Work::Page | Work::Read | Work::Poll | Work::Batches(_) => now_held == held,
         };
         ensure!(is_in_the_books, "{answers} answers took the held units from {held} to {now_held}");
         Ok(figures)

@@ -23,6 +23,10 @@ pub enum Requests {
         path: &'static str,
         ids: Vec<String>,
     },
+    /// New buyers who join the queue, through the shop.
+    Joins(String),
+    /// These as they are, over and over.
+    Whole(Vec<String>),
     Page,
 }
 
@@ -65,6 +69,10 @@ impl Wrk<'_> {
             }
             Requests::Buyers(buyers) => wrk.arg("buyers").arg(list(buyers)?),
             Requests::Each { method, path, ids } => wrk.args(["each", method, path]).arg(list(ids)?),
+            Requests::Joins(prefix) => wrk.args(["joins", prefix]),
+            Requests::Whole(all) => {
+                wrk.arg("whole").arg(list(&[all.iter().map(|one| format!("{:04}{one}", one.len())).collect()])?)
+            }
             Requests::Page => wrk.arg("page"),
         };
         let report = output_of(&mut wrk).context("wrk is missing, or has come to the end of its list")?;

@@ -2,7 +2,7 @@ use std::collections::HashSet;
 use std::mem::discriminant;
 use std::path::Path;
 
-use stockade_chaos::check::{Event, Promise, Row, Violation, check, check_feed};
+use stockade_chaos::check::{Event, Promise, Queuer, Row, Violation, check, check_feed, check_queue};
 use stockade_chaos::history::{Call, History, Lines, Order, Outcome, Request, Span, Status, Step, Terms, Version};
 use stockade_chaos::plant::BUGS;
 use stockade_chaos::sim;
@@ -172,5 +172,21 @@ fn the_checker_notices_each_way_for_postgres_to_differ() {
         let mut rows = rows.clone();
         forge(&mut rows);
         assert!(promises(check_feed(&rows, &listed)).contains(&Promise::ReachesPostgres), "forgery {nth}");
+    }
+}
+
+#[test]
+fn the_checker_sees_each_way_in_which_a_queue_fails() {
+    let waiting = Queuer { tickets: ["first".into()].into(), ..Queuer::default() };
+    let served = Queuer { was_admitted: true, is_admitted: true, has_order: true, ..waiting.clone() };
+    assert!(check_queue(&[waiting.clone(), served.clone()], 1).is_empty());
+    for wrong in [
+        [Queuer { tickets: ["first".into(), "second".into()].into(), ..waiting.clone() }, served.clone()],
+        [waiting.clone(), Queuer { is_admitted: false, ..served.clone() }],
+        [waiting.clone(), Queuer { has_order: false, ..served.clone() }],
+        [served.clone(), served.clone()],
+        [waiting.clone(), waiting.clone()],
+    ] {
+        assert_eq!(check_queue(&wrong, 1).len(), 1, "{wrong:?}");
     }
 }

@@ -13,9 +13,11 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tonic::transport::{Channel, Endpoint};
 
+use crate::output::elements;
+
 const TIMEOUT: Duration = Duration::from_secs(60);
 const GRPC_FRAME_BYTES: u32 = 1 << 20;
-const LOAD_KEYS: &str = "Load the cluster's keys with `export $(cat DIR/keys.env)`, where DIR is the folder of \
+pub const LOAD_KEYS: &str = "Load the cluster's keys with `export $(cat DIR/keys.env)`, where DIR is the folder of \
                          `stockade init`, or stockade-data for `stockade dev`";
 
 #[derive(Args)]
@@ -87,9 +89,15 @@ impl Client {
         let response = request.send().await.map_err(|error| {
             let (is_connect, error) = (error.is_connect(), anyhow::Error::from(error));
             match is_connect {
-                true => anyhow!("no router answers at {url} ({}). Start one, or set STOCKADE_URL to http:// and its --listen address", error.root_cause()),
+                true => anyhow!(
+                    "no router answers at {url} ({}). Start one, or set STOCKADE_URL to its address",
+                    error.root_cause()
+                ),
                 false => {
-                    anyhow!("{url} did not answer ({}). If that is a router's address, it is safe to run this again", error.root_cause())
+                    anyhow!(
+                        "{url} did not answer ({}). If that is a router's address, it is safe to run this again",
+                        error.root_cause()
+                    )
                 }
             }
         })?;
@@ -101,6 +109,19 @@ impl Client {
         let problem: Value = serde_json::from_slice(&body).unwrap_or_default();
         let (code, detail) = problem["code"].as_str().zip(problem["detail"].as_str()).with_context(strange)?;
         Err(Refused { code: code.into(), detail: detail.into() }.into())
+    }
+
+    /// The elements of this field, from every page of a list.
+    pub async fn all(&self, path: &str, field: &str) -> Result<Vec<Value>> {
+        let (mut all, mut after) = (Vec::new(), None);
+        loop {
+            let page: Value = self.send(self.request(Method::GET, path).query(&[("after", after)])).await?;
+            all.extend_from_slice(elements(&page[field]));
+            after = page["next"].as_str().map(String::from);
+            if after.is_none() {
+                return Ok(all);
+            }
+        }
     }
 
     /// A connection of its own to the gRPC API, which it has tried by listing this sale's orders.
@@ -119,9 +140,7 @@ impl Client {
     }
 
     pub fn grpc_request<T>(&self, message: T) -> Result<tonic::Request<T>> {
-        let mut request = tonic::Request::new(message);
-        request.metadata_mut().insert("authorization", format!("Bearer {}", self.key).try_into()?);
-        Ok(request)
+        proto::api::with_bearer(&self.key, message)
     }
 
     pub async fn find_sale(&self, id: &str) -> Result<Option<Value>> {

@@ -2,19 +2,21 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 use futures_util::future::try_join_all;
+use ledger::terms::{Details, Draft, Edit, ItemDraft, Settings};
 use proto::cluster::Cluster;
 use proto::keys::Keys;
-use reqwest::Method;
-use serde_json::{Value, json};
+use router::{Change, Expected, Failure, Router};
+use serde_json::json;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use crate::client::Client;
+use crate::front::FrontFlags;
 use crate::ops::{OpsListen, listen};
 use crate::output::say;
 use crate::serve::{Feed, RunningRouter, stop_signal};
@@ -35,13 +37,15 @@ pub struct Dev {
     feed: Feed,
     #[command(flatten)]
     ops: OpsListen,
+    #[command(flatten)]
+    front: FrontFlags,
 }
 
 impl Dev {
     pub async fn run(self) -> Result<()> {
         let (postgres, stop, ops) = (self.feed.postgres()?, stop_signal()?, self.ops.open().await?);
         let listener = listen(&self.listen, "--listen").await?;
-        let url = format!("http://{}", listener.local_addr()?);
+        let url = format!("{}://{}", self.front.scheme(), listener.local_addr()?);
 
         // The nodes take whatever ports are free, each time anew.
         let ports = try_join_all(NODES.map(|_| router::api::bind("127.0.0.1:0"))).await?;
@@ -70,38 +74,51 @@ impl Dev {
             node.serve(port);
             nodes.push(node.run(drained.cancelled()));
         }
-        let router = RunningRouter::start(cluster, postgres)?;
+        let (keys, router) = (Keys::load(&cluster)?, RunningRouter::start(cluster, postgres, self.front)?);
         ops.serve(router.readiness(&stop));
-        let (keys, is_ready) = (router.keys.clone(), router.readiness(&stop));
+        let inner = router.router();
         let serving = async {
             let _on_exit = drained.drop_guard_ref();
             router.serve(listener, &stop).await
         };
         let welcome =
-            async { stop.run_until_cancelled(welcome(&url, &keys, &self.data, is_ready)).await.unwrap_or(Ok(())) };
+            async { stop.run_until_cancelled(welcome(&url, &keys, &self.data, &inner)).await.unwrap_or(Ok(())) };
         tokio::try_join!(serving, try_join_all(nodes), welcome).map(drop)
     }
 }
 
-async fn welcome(url: &str, keys: &Keys, data: &Path, is_ready: impl Fn() -> bool) -> Result<()> {
+/// It goes past the API, whose certificate this process may have no reason to trust.
+async fn open_demo(router: &Arc<Router>) -> Result<()> {
+    let details = Details {
+        name: Some("Phone".into()),
+        price: "199.00".parse().ok(),
+        list_price: "499.00".parse().ok(),
+        per_buyer: None,
+    };
+    let draft = Draft {
+        settings: Settings { name: Some("Demo drop".into()), currency: "USD".parse().ok(), ..Settings::default() },
+        items: Some(vec![ItemDraft { sku: "phone".into(), stock: Some(1000), details }]),
+    };
+    match router.change_sale("demo", Change::Terms(draft.into(), Edit::Restate), Expected::Absent).await {
+        Ok(_) | Err(Failure::Changed) => Ok(()),
+        Err(failure) => bail!("can't open the sale `demo`: {failure:?}"),
+    }
+}
+
+async fn welcome(url: &str, keys: &Keys, data: &Path, router: &Arc<Router>) -> Result<()> {
     let forming = async {
-        while !is_ready() {
+        while !router.is_ready() {
             sleep(Duration::from_millis(10)).await;
         }
     };
     timeout(START_PATIENCE, forming).await.context("the nodes did not form a cluster")?;
-    let client = Client::new(url, keys.admin.clone())?;
-    if client.find_sale("demo").await?.is_none() {
-        let phone = json!({"sku": "phone", "name": "Phone", "price": "199.00", "list_price": "499.00", "stock": 1000});
-        let demo = json!({"name": "Demo drop", "currency": "USD", "items": [phone]});
-        client.send::<Value>(client.sale(Method::PUT, "demo", "")?.json(&demo)).await?;
-    }
+    open_demo(router).await?;
     let order = json!({"buyer": format!("u-{}", rand::random_range(1000..100_000)), "items": [{"sku": "phone"}]});
     say!("Stockade is serving {url}, from three nodes with their data in {}. Ctrl-C stops it.", data.display())?;
     say!("\nBuy from the sale `demo`:\n")?;
     say!(
         "  curl {url}/v1/sales/demo/orders -H 'Authorization: Bearer {}' -H 'Content-Type: application/json' -d '{order}'",
-        keys.server
+        keys.server.current
     )?;
     say!("\nLoad the keys, for `stockade sale` and `stockade bench`:\n")?;
     say!("  export $(cat {}) STOCKADE_URL={url}\n", data.join(Keys::FILE).display())

@@ -1,8 +1,10 @@
 //! The `stockade` command.
 
 mod bench;
+mod buyer;
 mod client;
 mod dev;
+mod front;
 mod init;
 mod ops;
 mod output;
@@ -39,6 +41,8 @@ enum Command {
     Router(serve::Router),
     /// Create, change and inspect sales
     Sale(sale::Sale),
+    /// Block and unblock buyers, and sign buyer tokens
+    Buyer(buyer::Buyer),
     /// Rehearse a sale against a running cluster, and audit it
     Bench(bench::Bench),
 }
@@ -60,7 +64,11 @@ fn main() -> ExitCode {
 }
 
 fn run(command: Command) -> Result<()> {
-    let level = if matches!(command, Command::Dev(_)) { "warn,stockade_router::feed=info" } else { "info" };
+    let level = if matches!(command, Command::Dev(_)) {
+        "warn,stockade_router::feed=info,stockade_router::api=info"
+    } else {
+        "info"
+    };
     // openraft logs every missed heartbeat. The nodes say themselves what an operator needs to know.
     let filter = EnvFilter::try_from_env("STOCKADE_LOG")
         .unwrap_or_else(|_| format!("{level},openraft=off,tokio_postgres=warn").into());
@@ -82,6 +90,7 @@ fn run(command: Command) -> Result<()> {
             Command::Node(node) => node.run().await,
             Command::Router(router) => router.run().await,
             Command::Sale(sale) => sale.run().await,
+            Command::Buyer(buyer) => buyer.run().await,
             Command::Bench(bench) => bench.run().await,
         }
     });

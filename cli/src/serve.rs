@@ -6,13 +6,14 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 use proto::cluster::Cluster;
-use proto::keys::Keys;
+use router::api::Front;
 use router::feed::Postgres;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
+use crate::front::FrontFlags;
 use crate::init::NO_REGIONS;
 use crate::ops::{OpsListen, listen};
 
@@ -48,6 +49,8 @@ pub struct Router {
     feed: Feed,
     #[command(flatten)]
     ops: OpsListen,
+    #[command(flatten)]
+    front: FrontFlags,
 }
 
 #[derive(Args)]
@@ -92,9 +95,9 @@ impl Router {
     pub async fn run(self) -> Result<()> {
         ensure!(self.region.is_none(), "{NO_REGIONS}: leave out --region");
         let (cluster, stop, ops) = (Cluster::load(&self.cluster)?, stop_signal()?, self.ops.open().await?);
-        let router = RunningRouter::start(cluster, self.feed.postgres()?)?;
+        let (scheme, router) = (self.front.scheme(), RunningRouter::start(cluster, self.feed.postgres()?, self.front)?);
         let listener = listen(&self.listen, "--listen").await?;
-        tracing::info!("the router is listening on http://{}", listener.local_addr()?);
+        tracing::info!("the router is listening on {scheme}://{}", listener.local_addr()?);
         ops.serve(router.readiness(&stop));
         router.serve(listener, &stop).await
     }
@@ -102,16 +105,21 @@ impl Router {
 
 pub struct RunningRouter {
     router: Arc<router::Router>,
-    pub keys: Keys,
+    front: Front,
     tasks: JoinSet<()>,
 }
 
 impl RunningRouter {
-    pub fn start(cluster: Cluster, postgres: Option<Postgres>) -> Result<Self> {
-        let (keys, mut tasks) = (Keys::load(&cluster)?, JoinSet::new());
+    pub fn start(cluster: Cluster, postgres: Option<Postgres>, flags: FrontFlags) -> Result<Self> {
+        let mut tasks = JoinSet::new();
         let router = router::Router::start(cluster, &mut tasks)?;
+        let front = Front::new(router.clone(), flags.options()?, &mut tasks)?;
         postgres.inspect(|postgres| router::feed::start(&router, postgres, &mut tasks));
-        Ok(Self { router, keys, tasks })
+        Ok(Self { router, front, tasks })
+    }
+
+    pub fn router(&self) -> Arc<router::Router> {
+        self.router.clone()
     }
 
     pub fn readiness(&self, stop: &CancellationToken) -> impl Fn() -> bool + Send + Sync + use<> {
@@ -122,7 +130,7 @@ impl RunningRouter {
     /// Serves until `stop`, and then drains.
     pub async fn serve(mut self, listener: TcpListener, stop: &CancellationToken) -> Result<()> {
         tokio::select! {
-            () = router::api::serve(listener, self.router, self.keys, stop.cancelled()) => Ok(()),
+            () = self.front.serve(listener, stop.cancelled()) => Ok(()),
             Some(ended) = self.tasks.join_next() => bail!("a part of the router has stopped: {ended:?}"),
         }
     }

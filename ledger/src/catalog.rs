@@ -1,4 +1,4 @@
-//! The catalog: which sales exist, their terms, and the stock that has been put on sale.
+//! The catalog: the sales, their terms, the stock that has been put on sale, their queues' cursors, and who is blocked.
 //!
 //! A router works out the next terms from the current ones and proposes them on condition that the version has not
 //! moved. So checking terms, which takes tables that change between releases, is no part of `decide`.
@@ -9,8 +9,9 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
+use crate::queue::{Cursor, Rank};
 use crate::terms::Terms;
-use crate::{Decision, Flows, GroupId, Millis, Moment, Receipt, Rules, Sale, SaleNo, Slot, Text};
+use crate::{Decision, Flows, GroupId, Millis, Moment, Phase, Receipt, Rules, Sale, SaleNo, Secret, Slot, Text};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Command {
@@ -18,6 +19,7 @@ pub enum Command {
         id: Text,
         epoch: u32,
         ring: Vec<GroupId>,
+        secret: Secret,
         terms: Terms,
     },
     /// `receipts` bring back the units that lower stock needs, in the same step.
@@ -37,6 +39,17 @@ pub enum Command {
         sale: SaleNo,
         version: u64,
     },
+    ReadCursor(SaleNo),
+    /// Ends the admissions that are due, and admits up to this rank, unless the cursor is past it.
+    Advance {
+        sale: SaleNo,
+        through: Rank,
+    },
+    /// For every sale.
+    Block {
+        buyer: Text,
+        is_blocked: bool,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -45,12 +58,16 @@ pub enum Reply {
     Deleted,
     /// The sale is not as the command expects: it exists, is gone, has changed, or lacks the units to lower its stock.
     Stale,
+    Cursor(Cursor),
+    Done,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Event {
     Stored(Arc<Sale>),
     Deleted(SaleNo),
+    Advanced(SaleNo, Cursor),
+    Blocked { buyer: Text, is_blocked: bool },
 }
 
 /// What a copy of the catalog needs to catch up.
@@ -59,6 +76,8 @@ pub struct Changes {
     pub revision: u64,
     pub stored: Vec<Arc<Sale>>,
     pub deleted: Vec<SaleNo>,
+    /// The buyers who were blocked, or with `false`, unblocked.
+    pub blocks: Vec<(Text, bool)>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -69,6 +88,10 @@ pub struct Catalog {
     deleted: BTreeMap<SaleNo, u64>,
     last_no: SaleNo,
     revision: u64,
+    cursors: BTreeMap<SaleNo, Cursor>,
+    /// Each buyer's last block or unblock, by its revision.
+    blocks: BTreeMap<u64, (Text, bool)>,
+    block_revisions: BTreeMap<Text, u64>,
 }
 
 impl Catalog {
@@ -80,6 +103,7 @@ impl Catalog {
             revision: self.revision,
             stored: self.sales.values().filter(|sale| sale.revision > revision).cloned().collect(),
             deleted: self.deleted.iter().filter(|(_, at)| **at > revision).map(|(sale, _)| *sale).collect(),
+            blocks: self.blocks.range(revision + 1..).map(|(_, block)| block.clone()).collect(),
         }
     }
 
@@ -87,7 +111,15 @@ impl Catalog {
         self.sales.get(&sale).map(Arc::as_ref).filter(|sale| sale.version == version)
     }
 
-    fn create(&self, id: &Text, epoch: u32, ring: &[GroupId], terms: &Terms, now: Millis) -> Option<Sale> {
+    fn create(
+        &self,
+        id: &Text,
+        epoch: u32,
+        ring: &[GroupId],
+        secret: Secret,
+        terms: &Terms,
+        now: Millis,
+    ) -> Option<Sale> {
         if self.numbers.contains_key(id) {
             return None;
         }
@@ -96,6 +128,7 @@ impl Catalog {
             id: id.clone(),
             epoch,
             ring: ring.to_vec(),
+            secret,
             created_at: now,
             version: 1,
             revision: 0,
@@ -104,6 +137,24 @@ impl Catalog {
             slots: Vec::new(),
         };
         settle(sale, &[])
+    }
+
+    /// Without a rank, or while the sale is not open, it only reads the cursor.
+    fn advance(&self, sale: SaleNo, through: Option<Rank>, now: Millis) -> Decision<Self> {
+        let Some(record) = self.sales.get(&sale) else {
+            return Decision::only(Reply::Stale);
+        };
+        let before = self.cursors.get(&sale).cloned().unwrap_or_default();
+        let cursor = match through.filter(|_| record.phase(now) == Phase::Open) {
+            Some(through) => before.clone().advanced(through, now, record.terms.entry().pass_time()),
+            None => before.clone(),
+        };
+        let events = (cursor != before).then(|| Event::Advanced(sale, cursor.clone())).into_iter().collect();
+        Decision { reply: Reply::Cursor(cursor), events }
+    }
+
+    fn is_blocked(&self, buyer: &Text) -> bool {
+        self.block_revisions.get(buyer).is_some_and(|revision| self.blocks[revision].1)
     }
 
     fn store(&self, sale: Option<Sale>) -> Decision<Self> {
@@ -150,7 +201,9 @@ impl Rules for Catalog {
 
     fn decide(&self, command: &Command, now: Millis) -> Decision<Self> {
         match command {
-            Command::Create { id, epoch, ring, terms } => self.store(self.create(id, *epoch, ring, terms, now)),
+            Command::Create { id, epoch, ring, secret, terms } => {
+                self.store(self.create(id, *epoch, ring, *secret, terms, now))
+            }
             Command::Update { sale, version, terms, paused, receipts } => {
                 let next =
                     |old: &Sale| Sale { version: version + 1, terms: terms.clone(), paused: *paused, ..old.clone() };
@@ -164,13 +217,21 @@ impl Rules for Catalog {
                 Some(_) => Decision::with(Reply::Deleted, Event::Deleted(*sale)),
                 None => Decision::only(Reply::Stale),
             },
+            Command::ReadCursor(sale) => self.advance(*sale, None, now),
+            Command::Advance { sale, through } => self.advance(*sale, Some(*through), now),
+            Command::Block { buyer, is_blocked } if self.is_blocked(buyer) == *is_blocked => {
+                Decision::only(Reply::Done)
+            }
+            Command::Block { buyer, is_blocked } => {
+                Decision::with(Reply::Done, Event::Blocked { buyer: buyer.clone(), is_blocked: *is_blocked })
+            }
         }
     }
 
     fn lines_of(command: &Command) -> usize {
         match command {
             Command::Create { terms, .. } | Command::Update { terms, .. } => terms.items.len(),
-            Command::Receive { .. } | Command::Delete { .. } => 1,
+            _ => 1,
         }
     }
 
@@ -178,18 +239,33 @@ impl Rules for Catalog {
         if let Reply::Stored(sale) = &decision.reply { sale.slots.len() } else { 0 }
     }
 
-    fn evolve(&mut self, event: &Event, _: Moment) {
-        self.revision += 1;
+    fn evolve(&mut self, event: &Event, moment: Moment) {
+        // Routers read cursors apart from their copies.
+        self.revision += u64::from(!matches!(event, Event::Advanced(..)));
         match event {
             Event::Stored(sale) => {
                 self.last_no = self.last_no.max(sale.no);
                 self.numbers.insert(sale.id.clone(), sale.no);
-                self.sales.insert(sale.no, sale.clone());
+                let was_paused = self.sales.insert(sale.no, sale.clone()).is_some_and(|before| before.paused);
+                let until = moment.time + sale.terms.entry().pass_time();
+                match self.cursors.get_mut(&sale.no) {
+                    Some(cursor) if was_paused && !sale.paused => cursor.renew(until),
+                    Some(cursor) => cursor.end_by(until),
+                    None => {}
+                }
             }
             Event::Deleted(no) => {
                 let sale = self.sales.remove(no).expect("only a stored sale is deleted");
                 self.numbers.remove(&sale.id);
+                self.cursors.remove(no);
                 self.deleted.insert(*no, self.revision);
+            }
+            Event::Advanced(sale, cursor) => _ = self.cursors.insert(*sale, cursor.clone()),
+            Event::Blocked { buyer, is_blocked } => {
+                if let Some(earlier) = self.block_revisions.insert(buyer.clone(), self.revision) {
+                    self.blocks.remove(&earlier);
+                }
+                self.blocks.insert(self.revision, (buyer.clone(), *is_blocked));
             }
         }
     }

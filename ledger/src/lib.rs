@@ -1,7 +1,7 @@
 //! All of Stockade's rules, as plain functions over memory: no I/O, no async and no clock.
 //!
 //! There are two state machines, the [`catalog`] and the [`shard`], both driven through a [`Ledger`]. The rest is what
-//! a router decides from reading them: [`view`], [`refill`], [`sweep`] and [`audit`].
+//! a router decides from reading them: [`view`], [`refill`], [`queue`], [`sweep`] and [`audit`].
 //!
 //! Commands, events and checkpoints are stored in a positional encoding. To keep stored data opening, add enum
 //! variants at the end, and never reorder or retype a field without a new format version.
@@ -9,12 +9,14 @@
 pub mod audit;
 pub mod catalog;
 mod encoding;
+mod entry;
 mod ids;
 pub mod input;
 mod machine;
 mod money;
 mod order;
 mod purchase;
+pub mod queue;
 pub mod refill;
 mod sale;
 pub mod shard;
@@ -24,6 +26,7 @@ pub mod terms;
 pub mod view;
 
 pub use encoding::append;
+pub use entry::{Pass, Secret, Verdict};
 pub use ids::{GroupId, ItemNo, OrderId, SaleNo};
 pub use machine::{Applied, Batch, Decision, LINES_PER_ENTRY, Ledger, Moment, Record, Rules, until_lines};
 pub use money::{Amount, Currency};

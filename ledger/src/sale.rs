@@ -2,7 +2,7 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 use crate::terms::{Item, Terms};
-use crate::{Flows, GroupId, ItemNo, Millis, Receipt, SaleNo, Text, Units};
+use crate::{Flows, GroupId, ItemNo, Millis, Receipt, SaleNo, Secret, Text, Units};
 
 /// The catalog's record of a sale. Shards and routers keep copies, and take only one with a higher `revision`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -12,6 +12,7 @@ pub struct Sale {
     pub epoch: u32,
     /// The shards that its buyers hash to. It never changes, so that no dedup set has to move.
     pub ring: Vec<GroupId>,
+    pub secret: Secret,
     pub created_at: Millis,
     /// Rises when the terms or the pause change. Operators see it.
     pub version: u64,
@@ -42,16 +43,29 @@ pub enum Phase {
 
 impl Sale {
     pub fn phase(&self, now: Millis) -> Phase {
-        let settings = &self.terms.settings;
-        if settings.ends_at.is_some_and(|end| end <= now) {
+        if self.terms.settings.ends_at.is_some_and(|end| end <= now) {
             Phase::Ended
         } else if self.paused {
             Phase::Paused
-        } else if settings.starts_at.is_some_and(|start| now < start) {
+        } else if self.starts_after(now) {
             Phase::Upcoming
         } else {
             Phase::Open
         }
+    }
+
+    pub fn starts_after(&self, now: Millis) -> bool {
+        self.terms.settings.starts_at.is_some_and(|start| now < start)
+    }
+
+    /// To those who have neither key.
+    pub fn is_visible(&self, now: Millis) -> bool {
+        self.terms.visible_at().is_none_or(|time| time <= now)
+    }
+
+    /// For a pass that is given now, with no queue. Its time starts no earlier than the sale.
+    pub fn pass_expiry(&self, now: Millis) -> Millis {
+        self.terms.settings.starts_at.map_or(now, |start| start.max(now)) + self.terms.entry().pass_time()
     }
 
     pub fn item(&self, item: ItemNo) -> Option<&Item> {

@@ -10,6 +10,13 @@ pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/orders.
 
 pub const MAX_BATCH_ORDERS: usize = 8192;
 
+/// With a key or a buyer token.
+pub fn with_bearer<T>(bearer: &str, message: T) -> anyhow::Result<tonic::Request<T>> {
+    let mut request = tonic::Request::new(message);
+    request.metadata_mut().insert("authorization", format!("Bearer {bearer}").try_into()?);
+    Ok(request)
+}
+
 /// The same bytes as the message of this name, with each [`NewOrder`] left encoded. So a batch is unpacked no
 /// further than its limits, and an order that can't be read fails alone.
 #[derive(Clone, PartialEq, prost::Message)]

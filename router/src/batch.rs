@@ -7,17 +7,17 @@ use std::sync::Arc;
 use futures_util::StreamExt;
 use futures_util::future::join_all;
 use futures_util::stream::FuturesUnordered;
-use ledger::{GroupId, LINES_PER_ENTRY, Purchase};
+use ledger::{GroupId, LINES_PER_ENTRY, Verdict};
 use tokio::time::Instant;
 
 use crate::directory::Listing;
 use crate::orders::{effort_from, in_time};
-use crate::{Failure, Placed, Router};
+use crate::{Failure, OrderRequest, Placed, Router};
 
 /// Purchases with their places in the call, as many as one entry holds.
 #[derive(Default)]
-struct Share {
-    purchases: Vec<(usize, Arc<Purchase>)>,
+struct Share<'a> {
+    purchases: Vec<(usize, &'a OrderRequest, Verdict)>,
     lines: usize,
 }
 
@@ -26,20 +26,25 @@ impl Router {
     pub async fn place_all(
         self: &Arc<Self>,
         sale: &str,
-        purchases: impl IntoIterator<Item = (usize, Arc<Purchase>)>,
+        requests: impl IntoIterator<Item = (usize, &OrderRequest)>,
         start: Instant,
         settled: impl Fn(usize, Result<Placed, Failure>),
     ) -> Result<(), Failure> {
         let listing = self.find(|directory| directory.by_id(sale), effort_from(start).deadline).await?;
         let (mut filling, mut full) = (BTreeMap::<GroupId, Share>::new(), Vec::new());
-        for (at, purchase) in purchases {
+        for (at, request) in requests {
+            let (purchase, verdict) = (&request.purchase, self.verdict(&listing, request));
+            if let Err(failure) = self.count_order(&listing, &verdict) {
+                settled(at, Err(failure));
+                continue;
+            }
             let (home, lines) = (listing.ring.home(purchase.buyer()), purchase.asks().len());
             let share = filling.entry(home).or_default();
             if share.lines + lines > LINES_PER_ENTRY {
                 full.push((home, std::mem::take(share)));
             }
             share.lines += lines;
-            share.purchases.push((at, purchase));
+            share.purchases.push((at, request, verdict));
         }
         let shares = full.into_iter().chain(filling);
         join_all(shares.map(|(home, share)| self.place_share(&listing, home, share, start, &settled))).await;
@@ -50,24 +55,25 @@ impl Router {
         self: &Arc<Self>,
         listing: &Listing,
         home: GroupId,
-        Share { purchases, .. }: Share,
+        Share { purchases, .. }: Share<'_>,
         start: Instant,
         settled: &impl Fn(usize, Result<Placed, Failure>),
     ) {
-        let mut effort = effort_from(start);
-        let commands = purchases.iter().map(|(_, purchase)| listing.place(purchase)).collect();
+        let mut effort = effort_from(start).in_crowd();
+        let commands =
+            purchases.iter().map(|(_, request, verdict)| listing.place(&request.purchase, *verdict)).collect();
         let mut replies = match in_time(start, self.shard(home).call_together(commands, &mut effort)).await {
             Ok(replies) => replies.into_iter(),
             Err(failure) => {
-                return purchases.iter().for_each(|(at, _)| settled(*at, effort.conclude(Err(failure.clone()))));
+                return purchases.iter().for_each(|(at, ..)| settled(*at, effort.conclude(Err(failure.clone()))));
             }
         };
         let alone = FuturesUnordered::new();
-        for (at, purchase) in purchases {
+        for (at, request, _) in purchases {
             match replies.next().map(|reply| self.settle(listing, home, reply)) {
                 Some(Break(outcome)) => settled(at, effort.conclude(outcome)),
                 _ => alone.push(async move {
-                    settled(at, self.place_with(effort, &listing.sale.id, &purchase, start).await);
+                    settled(at, self.place_with(effort, &listing.sale.id, request, start, true).await);
                 }),
             }
         }

@@ -7,17 +7,20 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 use ledger::catalog::Changes;
-use ledger::shard::{Command, Refusal};
+use ledger::shard::{Command, Refusal, Reply};
+use ledger::terms::Limit;
 use ledger::{GroupId, ItemNo, Sale, SaleNo, Text};
 use parking_lot::RwLock;
 use proto::query::ChangesSince;
 use tokio::sync::{Mutex, OnceCell};
 use tokio::time::{Instant, sleep, timeout_at};
 
+use crate::entry::{Seal, Usher};
 use crate::flag::Flags;
 use crate::gather::Desk;
+use crate::limit::Limiter;
 use crate::views::Shelf;
-use crate::{Effort, Failure, Ring, Router};
+use crate::{Effort, Failure, Rate, Ring, Router};
 
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(200);
 /// Enough for a first read of a large catalog.
@@ -30,7 +33,10 @@ pub struct Listing {
     pub ring: Arc<Ring>,
     pub flags: Flags,
     pub shelf: Shelf,
-    /// Shared by all the sale's revisions.
+    pub seal: Seal,
+    pub order_limiter: Option<Limiter>,
+    /// These two are shared by all the sale's revisions.
+    pub usher: Arc<Usher>,
     pub desks: Arc<BTreeMap<GroupId, Desk>>,
     /// Set for each shard that is known to have this revision.
     adopted: BTreeMap<GroupId, OnceCell<()>>,
@@ -49,7 +55,12 @@ struct Index {
     by_id: BTreeMap<Text, Arc<Listing>>,
     by_no: BTreeMap<SaleNo, Arc<Listing>>,
     deleted: BTreeSet<SaleNo>,
+    blocked: BTreeSet<Text>,
     rings: HashMap<Vec<GroupId>, Arc<Ring>>,
+}
+
+fn onwards(after: Option<&str>) -> (Bound<&str>, Bound<&str>) {
+    (after.map_or(Bound::Unbounded, Bound::Excluded), Bound::Unbounded)
 }
 
 impl Directory {
@@ -69,11 +80,19 @@ impl Directory {
         self.index.read().deleted.contains(&no)
     }
 
+    pub fn is_blocked(&self, buyer: &str) -> bool {
+        self.index.read().blocked.contains(buyer)
+    }
+
+    pub fn blocked(&self, after: Option<&str>, limit: usize) -> Vec<Text> {
+        self.index.read().blocked.range::<str, _>(onwards(after)).take(limit).cloned().collect()
+    }
+
     /// In the order of their ids.
     pub fn page(&self, after: Option<&str>, limit: usize, wanted: impl Fn(&Sale) -> bool) -> Vec<Arc<Listing>> {
         let index = self.index.read();
-        let onwards = index.by_id.range::<str, _>((after.map_or(Bound::Unbounded, Bound::Excluded), Bound::Unbounded));
-        onwards.map(|(_, listing)| listing).filter(|listing| wanted(&listing.sale)).take(limit).cloned().collect()
+        let listings = index.by_id.range::<str, _>(onwards(after)).map(|(_, listing)| listing);
+        listings.filter(|listing| wanted(&listing.sale)).take(limit).cloned().collect()
     }
 
     /// Takes a record that the catalog has committed, and gives the newest listing of that sale.
@@ -95,7 +114,12 @@ impl Directory {
         let mut index = self.index.write();
         changes.deleted.into_iter().for_each(|no| index.remove(no));
         changes.stored.into_iter().for_each(|sale| index.store(sale));
-        index.revision = index.revision.max(Some(changes.revision));
+        if index.revision < Some(changes.revision) {
+            index.revision = Some(changes.revision);
+            for (buyer, is_blocked) in changes.blocks {
+                _ = if is_blocked { index.blocked.insert(buyer) } else { index.blocked.remove(&buyer) };
+            }
+        }
     }
 }
 
@@ -106,15 +130,24 @@ impl Index {
         if self.deleted.contains(&sale.no) || known.is_some_and(|known| known.sale.revision >= sale.revision) {
             return;
         }
-        let desks = match self.by_no.get(&sale.no) {
-            Some(known) => known.desks.clone(),
-            None => Arc::new(sale.ring.iter().map(|shard| (*shard, Desk::default())).collect()),
+        let (usher, desks) = match self.by_no.get(&sale.no) {
+            Some(known) => (known.usher.clone(), known.desks.clone()),
+            None => (Arc::default(), Arc::new(sale.ring.iter().map(|shard| (*shard, Desk::default())).collect())),
+        };
+        let order_limiter = match sale.terms.orders_per_second() {
+            Limit::Units(calls) => {
+                Some(Limiter::for_one_caller(Rate { calls: calls.try_into().unwrap_or(u32::MAX), seconds: 1 }))
+            }
+            Limit::Unlimited => None,
         };
         let listing = Arc::new(Listing {
             items: sale.numbers_by_sku(),
             ring: self.rings.entry(sale.ring.clone()).or_insert_with(|| Arc::new(Ring::new(&sale.ring))).clone(),
             flags: Flags::default(),
             shelf: Shelf::default(),
+            seal: Seal::new(&sale.secret, sale.epoch),
+            order_limiter,
+            usher,
             desks,
             adopted: sale.ring.iter().map(|shard| (*shard, OnceCell::new())).collect(),
             sale,
@@ -172,6 +205,23 @@ impl Router {
         }
         Box::pin(self.refresh(deadline)).await?;
         look(&self.directory).ok_or_else(|| Refusal::SaleNotFound.into())
+    }
+
+    /// Sends a shard a command that takes no units, and the sale first if the shard lacks it. A refusal is a failure.
+    pub(crate) async fn tell(
+        &self,
+        listing: &Listing,
+        shard: GroupId,
+        command: Command,
+        effort: &mut Effort,
+    ) -> Result<Reply, Failure> {
+        loop {
+            match self.shard(shard).call(command.clone(), effort).await? {
+                Reply::Behind => self.adopt(listing, shard, effort.deadline).await?,
+                Reply::Refused(refusal) => return Err(refusal.into()),
+                reply => return Ok(reply),
+            }
+        }
     }
 
     /// Makes sure that a shard has this revision. A crowd of callers shares one command.

@@ -11,6 +11,15 @@ pub struct Effort {
     pub deadline: Instant,
     /// An attempt got no answer. It may still commit, even after a later one has been refused.
     pub doubtful: bool,
+    pub lane: Lane,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Lane {
+    /// For payments, the operator, and what keeps a sale going.
+    First,
+    /// For new orders and the way to a pass, which wait behind the others and are shed under overload.
+    Crowd,
 }
 
 impl Effort {
@@ -19,7 +28,11 @@ impl Effort {
     }
 
     pub fn until(deadline: Instant) -> Self {
-        Self { deadline, doubtful: false }
+        Self { deadline, doubtful: false, lane: Lane::First }
+    }
+
+    pub fn in_crowd(self) -> Self {
+        Self { lane: Lane::Crowd, ..self }
     }
 
     pub fn is_spent(&self) -> bool {

@@ -2,6 +2,8 @@ use ledger::input::Invalid;
 use ledger::shard::Refusal;
 use ledger::{GroupId, Text};
 
+use crate::entry::Challenge;
+
 /// Why a call did not succeed. All but `Unknown` promise that it took and freed no unit, and never will.
 #[derive(Clone, Debug)]
 pub enum Failure {
@@ -20,6 +22,16 @@ pub enum Failure {
     Damaged(GroupId, String),
     /// Units may be free, but could not be brought to where they are needed in time.
     StockUnreachable,
+    /// `is_again` if the request had a solution, which was no good.
+    Challenged {
+        challenge: Box<Challenge>,
+        is_again: bool,
+    },
+    ForeignTicket,
+    /// Every unit of every item.
+    SoldOut,
+    /// The sale's `orders_per_second` is used up.
+    RateLimited,
     Overloaded,
     Unknown,
 }

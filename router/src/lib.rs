@@ -8,12 +8,15 @@ mod batch;
 mod claims;
 mod directory;
 mod effort;
+pub mod entry;
 mod failure;
 pub mod feed;
 mod flag;
 mod gather;
+mod limit;
 mod line;
 mod nodes;
+mod operator;
 mod orders;
 mod remote;
 mod ring;
@@ -28,12 +31,13 @@ use anyhow::Result;
 pub use claims::Claims;
 pub use effort::Effort;
 pub use failure::Failure;
-use ledger::GroupId;
 use ledger::catalog::Catalog;
 use ledger::shard::Shard;
+use ledger::{GroupId, Millis};
+pub use limit::Rate;
 pub use line::Line;
 pub use nodes::{Node, Replies};
-pub use orders::Placed;
+pub use orders::{OrderRequest, Placed};
 use proto::cluster::{Cluster, NodeId};
 pub use ring::Ring;
 pub use sales::{Change, Expected};
@@ -95,6 +99,21 @@ impl Router {
     pub fn is_ready(&self) -> bool {
         let lines = || self.shards.values();
         self.directory.is_loaded() && !lines().any(|line| line.is_starting()) && lines().any(|line| !line.is_down())
+    }
+
+    /// Whether no shard takes new orders, because too many wait for each.
+    fn are_all_full(&self) -> bool {
+        self.shards.values().all(|line| line.is_full())
+    }
+
+    fn is_any_full(&self) -> bool {
+        self.shards.values().any(|line| line.is_full())
+    }
+
+    /// The cluster's time, which shards judge passes by, whatever this machine's clock says.
+    fn now(&self) -> Millis {
+        let of_a_shard = || self.shards.values().find_map(|line| line.time());
+        self.catalog.time().or_else(of_a_shard).unwrap_or_else(proto::now)
     }
 
     /// The line to one of the cluster's shards.

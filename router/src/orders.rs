@@ -8,7 +8,7 @@ use std::time::Duration;
 use futures_util::future::try_join_all;
 use ledger::refill::Waiter;
 use ledger::shard::{Command, Filter, OrderPage, Refusal, Reply, Step, Supply};
-use ledger::{GroupId, Order, OrderId, Purchase, SaleNo};
+use ledger::{GroupId, Order, OrderId, Purchase, SaleNo, Text, Verdict};
 use proto::query::ListOrders;
 use tokio::time::{Instant, timeout_at};
 
@@ -19,6 +19,11 @@ use crate::{Effort, Failure, Router};
 const BUDGET: Duration = Duration::from_millis(3500);
 /// How much longer it waits for an attempt that is under way. Together they stay within the promised 5 s.
 const GRACE: Duration = Duration::from_millis(1200);
+
+pub struct OrderRequest {
+    pub purchase: Arc<Purchase>,
+    pub pass: Option<Text>,
+}
 
 pub enum Placed {
     New(Arc<Order>),
@@ -46,10 +51,10 @@ fn into_order(reply: Reply) -> Result<Arc<Order>, Failure> {
 }
 
 impl Listing {
-    pub(crate) fn place(&self, purchase: &Arc<Purchase>) -> Command {
+    pub(crate) fn place(&self, purchase: &Arc<Purchase>, verdict: Verdict) -> Command {
         let free = self.flags.covering(purchase.asks().iter().map(|ask| self.items.get(&ask.sku).copied()));
         let supply = Supply { free, ..Supply::default() };
-        Command::Place { sale: self.sale.no, revision: self.sale.revision, purchase: purchase.clone(), supply }
+        Command::Place { sale: self.sale.no, revision: self.sale.revision, purchase: purchase.clone(), verdict, supply }
     }
 }
 
@@ -57,25 +62,45 @@ impl Router {
     pub async fn place(
         self: &Arc<Self>,
         sale: &str,
-        purchase: &Arc<Purchase>,
+        request: &OrderRequest,
         start: Instant,
     ) -> Result<Placed, Failure> {
-        self.place_with(effort_from(start), sale, purchase, start).await
+        self.place_with(effort_from(start).in_crowd(), sale, request, start, false).await
+    }
+
+    pub(crate) fn verdict(&self, listing: &Listing, OrderRequest { purchase, pass }: &OrderRequest) -> Verdict {
+        if self.directory.is_blocked(purchase.buyer()) {
+            return Verdict::Blocked;
+        }
+        pass.as_ref().and_then(|pass| listing.seal.open(purchase.buyer(), pass)).map_or(Verdict::NoPass, Verdict::Pass)
+    }
+
+    /// Towards the sale's `orders_per_second`. Those who may not order don't use it up for those who may.
+    pub(crate) fn count_order(&self, listing: &Listing, verdict: &Verdict) -> Result<(), Failure> {
+        let may_order = |_: &_| verdict.check(&listing.sale.terms, self.now()).is_ok();
+        let limiter = listing.order_limiter.as_ref().filter(may_order);
+        limiter.map_or(Ok(()), |limiter| limiter.count(()).map_err(|_| Failure::RateLimited))
     }
 
     pub(crate) async fn place_with(
         self: &Arc<Self>,
         mut effort: Effort,
         sale: &str,
-        purchase: &Arc<Purchase>,
+        request: &OrderRequest,
         start: Instant,
+        mut is_counted: bool,
     ) -> Result<Placed, Failure> {
+        let purchase = &request.purchase;
         let outcome = {
             let attempts = pin!(async {
                 loop {
                     let listing = self.find(|directory| directory.by_id(sale), effort.deadline).await?;
+                    let verdict = self.verdict(&listing, request);
+                    if !std::mem::replace(&mut is_counted, true) {
+                        self.count_order(&listing, &verdict)?;
+                    }
                     let (no, home) = (listing.sale.no, listing.ring.home(purchase.buyer()));
-                    let reply = self.pursue(no, home, || listing.place(purchase), start, &mut effort).await?;
+                    let reply = self.pursue(no, home, || listing.place(purchase, verdict), start, &mut effort).await?;
                     match self.settle(&listing, home, reply) {
                         Break(outcome) => return outcome,
                         Continue(Reply::Behind) => Box::pin(self.adopt(&listing, home, effort.deadline)).await?,

@@ -9,13 +9,13 @@ use ledger::catalog::{Command, Reply};
 use ledger::refill::{Recall, recall};
 use ledger::shard::{self, Refusal};
 use ledger::terms::{Draft, Edit, Terms};
-use ledger::{GroupId, Receipt, Sale, SaleNo};
+use ledger::{GroupId, Receipt, Sale, SaleNo, Secret};
 use tokio::time::{Instant, sleep, timeout_at};
 
 use crate::directory::Listing;
 use crate::{Effort, Failure, Router};
 
-const BUDGET: Duration = Duration::from_secs(5);
+pub(crate) const BUDGET: Duration = Duration::from_secs(5);
 /// How long a change waits for a shard before it is reported as pending.
 const PUSH_PATIENCE: Duration = Duration::from_secs(3);
 const RECALL_PAUSE: Duration = Duration::from_millis(5);
@@ -24,6 +24,7 @@ const RECALL_PAUSE: Duration = Duration::from_millis(5);
 #[derive(Clone, Debug)]
 pub enum Expected {
     Anything,
+    Absent,
     Existing,
     /// At one of these versions, each of a given sale or of whichever has the id.
     Versions(Vec<(Option<SaleNo>, u64)>),
@@ -32,11 +33,11 @@ pub enum Expected {
 impl Expected {
     fn check(&self, sale: Option<&Sale>) -> Result<(), Failure> {
         let holds = match (self, sale) {
-            (Self::Anything, _) | (Self::Existing, Some(_)) => true,
+            (Self::Anything, _) | (Self::Absent, None) | (Self::Existing, Some(_)) => true,
             (Self::Versions(versions), Some(sale)) => {
                 versions.iter().any(|(no, version)| *version == sale.version && no.is_none_or(|no| no == sale.no))
             }
-            (_, None) => false,
+            _ => false,
         };
         holds.then_some(()).ok_or(Failure::Changed)
     }
@@ -68,6 +69,10 @@ pub struct Changed {
     pub pending: Vec<GroupId>,
 }
 
+fn new_secret() -> Secret {
+    Secret { shuffling: rand::random(), signing: rand::random() }
+}
+
 impl Router {
     /// Runs to its end even if the caller goes away, so that it leaves no units waiting for a sweep.
     pub async fn change_sale(
@@ -93,7 +98,19 @@ impl Router {
         let Some(listing) = current else {
             let (ring, slots) = Default::default();
             let (no, id, created_at) = (SaleNo(0), id.into(), proto::now());
-            return Ok(Sale { no, id, epoch: 0, ring, created_at, version: 1, revision: 0, paused, terms, slots });
+            return Ok(Sale {
+                no,
+                id,
+                epoch: 0,
+                ring,
+                secret: new_secret(),
+                created_at,
+                version: 1,
+                revision: 0,
+                paused,
+                terms,
+                slots,
+            });
         };
         self.plan_recall(&listing, &terms, deadline).await?;
         let version = listing.sale.version + u64::from(terms != listing.sale.terms);
@@ -129,6 +146,7 @@ impl Router {
                     id: id.into(),
                     epoch: self.cluster.epoch,
                     ring: self.cluster.shard_ids().collect(),
+                    secret: new_secret(),
                     terms,
                 },
                 Some(listing) if listing.sale.terms == terms && listing.sale.paused == paused => {

@@ -34,6 +34,7 @@ pub struct Display {
     pub phase: Phase,
     /// In the order of the terms' items.
     pub available: Vec<Availability>,
+    pub is_sold_out: bool,
     /// The page, made once: for the public, and for holders of a key.
     pub pages: [OnceLock<Page>; 2],
 }
@@ -70,6 +71,8 @@ impl Router {
             in_stock: Some(view.reachable(item) > 0).filter(|in_stock| *in_stock || view.is_complete()),
         };
         let available = sale.terms.items.iter().map(|item| availability(listing.items[&item.sku])).collect();
-        shelf.insert(Arc::new(Display { asked, phase, available, pages: Default::default() })).clone()
+        let is_sold_out =
+            sale.item_numbers().all(|item| view.free(item).is_some_and(|free| free.count + free.held == 0));
+        shelf.insert(Arc::new(Display { asked, phase, available, is_sold_out, pages: Default::default() })).clone()
     }
 }

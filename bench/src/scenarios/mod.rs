@@ -3,8 +3,10 @@
 mod expiry;
 mod feed;
 mod growth;
+mod overload;
 mod rates;
 mod rush;
+mod waiting;
 
 use anyhow::Result;
 use clap::ValueEnum;
@@ -42,6 +44,12 @@ pub enum Scenario {
     Feed,
     /// Ten million orders in one sale
     Growth,
+    /// Orders with a token and a pass, joining a queue, and polling it
+    Entry,
+    /// One and ten million buyers in a queue
+    Waiting,
+    /// Three times the load that the cluster can take
+    Overload,
 }
 
 impl Scenario {
@@ -59,6 +67,9 @@ impl Scenario {
             Self::Expiry => expiry::run(bench).await,
             Self::Feed => feed::run(bench).await,
             Self::Growth => growth::run(bench).await,
+            Self::Entry => rates::entry(bench).await,
+            Self::Waiting => waiting::run(bench).await,
+            Self::Overload => overload::run(bench).await,
         }
     }
 }

@@ -132,3 +132,20 @@ pub async fn shards(bench: &Bench) -> Result<Vec<Finding>> {
     );
     compare(bench, "Shards", CONNECTIONS, [a, b, c, d, e, f]).await.map(|_| Vec::new())
 }
+
+pub async fn entry(bench: &Bench) -> Result<Vec<Finding>> {
+    let cases = [
+        ours("Order, with the server key", PLAIN),
+        ours("Order, with a token and a pass", Work::OrdersWithPass),
+        ours("Join a queue, with a token", Work::Join),
+        ours("Poll it, with a token and a ticket", Work::Poll),
+        peer(Null, PLAIN),
+    ];
+    let [plain, with_pass, join, poll, null] =
+        compare(bench, "Facing buyers, 256 connections", CONNECTIONS, cases).await?;
+    Ok(vec![
+        faster("Orders with a token and a pass, against the server key", 0.8, &with_pass, &plain),
+        faster("Joining a queue, against the same", 0.8, &join, &plain),
+        faster("Polling, against `null`", 0.85, &poll, &null),
+    ])
+}

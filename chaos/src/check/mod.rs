@@ -7,12 +7,14 @@
 mod books;
 mod calls;
 mod feed;
+mod queue;
 mod refusals;
 mod time;
 
 use std::fmt;
 
 pub use feed::{Event, Row};
+pub use queue::Queuer;
 
 use crate::history::{History, Order, Time};
 
@@ -27,12 +29,13 @@ pub enum Promise {
     UnknownIsSaid,
     Progress,
     NothingEndsEarly,
+    PlacesKept,
     DamageStaysOut,
     NoCrash,
 }
 
 impl Promise {
-    pub const ALL: [(Self, &str); 11] = [
+    pub const ALL: [(Self, &str); 12] = [
         (Self::NoOversell, "1. No oversell"),
         (Self::NoLostOrder, "2. No lost order"),
         (Self::OneOrderPerKey, "3. One order per idempotency key"),
@@ -42,6 +45,7 @@ impl Promise {
         (Self::UnknownIsSaid, "7. Unknown is said as unknown"),
         (Self::Progress, "All stock sells once the faults heal"),
         (Self::NothingEndsEarly, "No hold or sale ends early"),
+        (Self::PlacesKept, "No place in a queue is lost"),
         (Self::DamageStaysOut, "A node with damaged data stays out"),
         (Self::NoCrash, "No process crashes"),
     ];
@@ -102,6 +106,11 @@ pub fn check_without_commits(history: &History) -> Vec<Violation> {
 /// Compares what Postgres has of a sale with the orders that the cluster lists, once no more are made.
 pub fn check_feed(rows: &[Row], listed: &[Order]) -> Vec<Violation> {
     Verdict::of(|verdict| feed::check(rows, listed, verdict))
+}
+
+/// For a queue in which no admission lapses and no unit comes back, once its cursor has come to rest.
+pub fn check_queue(queuers: &[Queuer], stock: u64) -> Vec<Violation> {
+    Verdict::of(|verdict| queue::check(queuers, stock, verdict))
 }
 
 /// Only for a simulation, where no busy machine can be to blame. Nothing was broken from `calm_from` on.

@@ -68,7 +68,7 @@ pub const BUGS: &[Bug] = &[
         file: "router/src/orders.rs",
         edits: &[(
             "let (no, home) = (listing.sale.no, listing.ring.home(purchase.buyer()));",
-            "if matches!(listing.place(purchase), Command::Place { supply, .. } if !supply.free.is_empty()) {
+            "if matches!(listing.place(purchase, verdict), Command::Place { supply, .. } if !supply.free.is_empty()) {
                 let (sku, shortage) = (purchase.asks()[0].sku.clone(), ledger::view::Shortage::AllHeld);
                 return Err(Refusal::Stock { sku, shortage }.into());
             }
@@ -114,5 +114,16 @@ pub const BUGS: &[Bug] = &[
         edits: &[("known.synced > hello.synced_at_start", "false")],
         faults: &[Fault::OldCopy],
         breaks: Promise::DamageStaysOut,
+    },
+    Bug {
+        name: "place-lost-at-restart",
+        file: "ledger/src/shard/enter.rs",
+        edits: &[(
+            "if entrant.rank > reach.lapsed {",
+            "static STARTED: std::sync::OnceLock<Rank> = std::sync::OnceLock::new();
+            if entrant.rank > reach.lapsed.max(*STARTED.get_or_init(|| self.book().entrants.last_rank)) {",
+        )],
+        faults: &[Fault::KillAll],
+        breaks: Promise::PlacesKept,
     },
 ];

@@ -5,6 +5,7 @@ mod evidence;
 pub mod failover;
 mod faults;
 mod market;
+mod queue;
 mod sale;
 
 use std::fs;
@@ -15,9 +16,11 @@ use anyhow::{Context, Result};
 use client::Client;
 use faults::Stage;
 pub use faults::{Fault, Incident};
+use futures_util::future::join;
 use indicatif::ProgressBar;
 pub use market::Judged;
 use market::Market;
+use queue::Queue;
 use tokio::time::{sleep, timeout};
 
 use crate::check::{Promise, Violation};
@@ -50,7 +53,9 @@ pub struct Run {
     /// When the last sale's rush was over.
     pub traded_until: Time,
     pub sales: Vec<Judged>,
-    /// Those that belong to no one sale.
+    /// How many buyers joined the sale with a queue.
+    pub queuers: usize,
+    /// Those that belong to none of `sales`.
     pub violations: Vec<Violation>,
 }
 
@@ -100,11 +105,12 @@ pub async fn run(plan: Plan, progress: &ProgressBar) -> Result<Run> {
     let rig = Rig::start(&plan.stockade, dice.pick(2..=4) as u16, Some(&postgres), &logs).await?;
     let client = Client::new(&rig, dice.fork());
     let (market, stage) = (Market::new(&client), Stage::new(&rig, &client, postgres, &logs));
+    let queue = timeout(PATIENCE, Queue::open(&client)).await.context("can't open the sale with a queue")?;
 
     let performed = {
-        let mut trade = std::pin::pin!(market.trade(dice.fork()));
+        let mut trade = std::pin::pin!(join(market.trade(dice.fork()), queue.trade(&market.is_open, dice.fork())));
         let performed = tokio::select! {
-            () = &mut trade => unreachable!("the market is still open"),
+            _ = &mut trade => unreachable!("the market is still open"),
             performed = stage.perform(&plan, dice.fork(), progress) => performed,
         };
         progress.set_message("the faults have healed: letting the last sales finish");
@@ -116,13 +122,13 @@ pub async fn run(plan: Plan, progress: &ProgressBar) -> Result<Run> {
     let traded_until = client.now();
     sleep(SETTLING).await;
     progress.set_message("selling what is left");
-    market.close().await;
+    let ((), (queuers, unfair)) = join(market.close(), queue.judge()).await;
 
     progress.set_message("checking");
     let (incidents, mut violations, postgres) = stage.finish();
     let (sales, unread) = market.judge(&postgres).await;
-    violations.extend(unread);
-    let run = Run { shards: rig.shards, plan, incidents, traded_until, sales, violations };
+    violations.extend(unread.into_iter().chain(unfair));
+    let run = Run { shards: rig.shards, plan, incidents, traded_until, sales, queuers, violations };
     run.save()?;
     performed.with_context(|| format!("the run was cut short. See {}", run.report().display())).map(|()| run)
 }

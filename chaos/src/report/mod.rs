@@ -107,7 +107,7 @@ pub fn verdict(run: &Run, promise: Promise) -> (&'static str, String) {
     match promise {
         _ if broken > 0 => ("bad", format!("BROKEN ({broken})")),
         Promise::DamageStaysOut if !run.incidents.iter().any(tests_damage) => ("plain", "not tested".into()),
-        Promise::DamageStaysOut | Promise::NoCrash => ("good", "kept".into()),
+        Promise::PlacesKept | Promise::DamageStaysOut | Promise::NoCrash => ("good", "kept".into()),
         _ if run.sales.is_empty() => ("plain", "not tested".into()),
         _ if unjudged > 0 => ("warn", format!("not judged in {unjudged} sales")),
         _ => ("good", "kept".into()),

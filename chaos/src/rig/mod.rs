@@ -53,7 +53,7 @@ impl Rig {
         let mut init = Command::new(&stockade);
         init.arg("init").arg(root.join("cluster")).arg(format!("--shards={shards}"));
         output_of(init.args(NODES.map(|node| format!("--node={}={}", NAMES[node], address(node)))))?;
-        let admin_key = Keys::load(&Cluster::load(&root.join("cluster"))?)?.admin;
+        let admin_key = Keys::load(&Cluster::load(&root.join("cluster"))?)?.admin.current;
 
         let (mut network, mut servers) = (Network::default(), Vec::new());
         for (at, name) in NAMES.into_iter().enumerate() {

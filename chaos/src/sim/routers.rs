@@ -9,7 +9,7 @@ use ledger::shard::{self, Conflict, Filter, Refusal};
 use ledger::terms::{Details, Draft, Edit, ItemDraft, Limit, Settings};
 use ledger::view::Shortage;
 use ledger::{Ask, Millis, Phase, Purchase};
-use router::{Claims, Expected, Failure, Node, Placed, Router};
+use router::{Claims, Expected, Failure, Node, OrderRequest, Placed, Router};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, timeout};
 
@@ -89,10 +89,9 @@ impl Routers {
 }
 
 /// As one of a batch, beside a twin that is sent right after it.
-async fn place_twice(router: &Arc<Router>, purchase: Arc<Purchase>, now: Instant) -> Result<Placed, Failure> {
+async fn place_twice(router: &Arc<Router>, request: &OrderRequest, now: Instant) -> Result<Placed, Failure> {
     let outcomes = RefCell::new(Vec::new());
-    let purchases = [(0, purchase.clone()), (1, purchase)];
-    router.place_all(SALE, purchases, now, |_, outcome| outcomes.borrow_mut().push(outcome)).await?;
+    router.place_all(SALE, [(0, request), (1, request)], now, |_, outcome| outcomes.borrow_mut().push(outcome)).await?;
     let telling = |outcome: &Result<Placed, Failure>| match outcome {
         Ok(Placed::New(_)) => 3,
         Ok(Placed::Replay(_)) => 2,
@@ -109,11 +108,11 @@ async fn carry_out(router: &Arc<Router>, request: &Request, in_batch: bool) -> R
             let asks = lines.iter().map(|(sku, quantity)| Ask { sku: sku.into(), quantity: *quantity }).collect();
             let purchase = Purchase::new(buyer.into(), key.into(), asks, *partial)
                 .and_then(|purchase| purchase.with_channel(Some(key.into())));
-            let purchase = Arc::new(purchase.expect("it is within the limits"));
+            let request = OrderRequest { purchase: Arc::new(purchase.expect("it is within the limits")), pass: None };
             let placed = if in_batch {
-                place_twice(router, purchase, now).await
+                place_twice(router, &request, now).await
             } else {
-                router.place(SALE, &purchase, now).await
+                router.place(SALE, &request, now).await
             };
             match placed? {
                 Placed::New(order) => Outcome::Created(seen(&order)),

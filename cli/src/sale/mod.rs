@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use clap::{Args, Subcommand};
+use jiff::{SignedDuration, Timestamp};
 use reqwest::Method;
 use reqwest::header::CONTENT_TYPE;
 use serde_json::{Value, json};
@@ -50,6 +51,17 @@ enum Action {
     Audit { id: String },
     /// Print a sale's orders as CSV, one row for each line of an order
     Export { id: String },
+    /// Show how many wait in a sale's queue
+    Queue { id: String },
+    /// Cancel a buyer's unpaid holds, which puts their units back on sale
+    CancelHolds { id: String, buyer: String },
+    /// Move the end of every hold, as when the payment provider is down
+    ExtendHolds {
+        id: String,
+        /// A time such as 2027-03-01T11:00+08:00, or a span from now such as 30m
+        #[arg(long, value_name = "TIME")]
+        until: String,
+    },
     /// Delete a test sale, or one that never had an order
     Delete { id: String },
 }
@@ -58,6 +70,11 @@ impl Sale {
     pub async fn run(self) -> Result<()> {
         let (client, json) = (self.target.client()?, self.target.json);
         let call = async |method, id: &str, rest| client.send::<Value>(client.sale(method, id, rest)?).await;
+        let post =
+            async |id: &str, rest, body| client.send::<Value>(client.sale(Method::POST, id, rest)?.json(&body)).await;
+        let tell = |answer: Value, words: fn(&Value) -> String| {
+            say!("{}", if json { format!("{answer:#}") } else { words(&answer) })
+        };
         let show = |sale: Value| if json { say!("{sale:#}") } else { print_sale(&sale) };
         match self.action {
             Action::Apply { file, dry_run, replace, items } => {
@@ -74,6 +91,19 @@ impl Sale {
                 check_balanced(&id, &audit)
             }
             Action::Export { id } => export::export(&client, &id, json).await,
+            Action::Queue { id } => tell(call(Method::GET, &id, "/queue").await?, |queue| {
+                format!("Waiting: {}. Admitted, and yet to order: {}.", queue["waiting"], queue["admitted"])
+            }),
+            Action::CancelHolds { id, buyer } => {
+                tell(post(&id, "/cancel-holds", json!({"buyer": buyer})).await?, |done| {
+                    format!("Holds cancelled: {}.", done["cancelled"])
+                })
+            }
+            Action::ExtendHolds { id, until } => {
+                let from_now = until.parse().and_then(|span: SignedDuration| Timestamp::now().checked_add(span));
+                let expires_at = from_now.map_or(until, |time| time.to_string());
+                tell(post(&id, "/extend-holds", json!({"expires_at": expires_at})).await?, describe_extension)
+            }
             Action::Delete { id } => {
                 call(Method::DELETE, &id, "").await?;
                 if json { say!("{:#}", json!({"deleted": id})) } else { say!("Deleted {id}.") }
@@ -109,15 +139,7 @@ async fn apply(client: &Client, path: &Path, dry_run: bool, replace: bool, json:
 }
 
 async fn list(client: &Client, json: bool) -> Result<()> {
-    let (mut sales, mut after) = (Vec::new(), None);
-    loop {
-        let page: Value = client.send(client.request(Method::GET, "/v1/sales").query(&[("after", after)])).await?;
-        sales.extend_from_slice(elements(&page["sales"]));
-        after = page["next"].as_str().map(String::from);
-        if after.is_none() {
-            break;
-        }
-    }
+    let mut sales = client.all("/v1/sales", "sales").await?;
     if json {
         return say!("{:#}", json!({"sales": sales}));
     }
@@ -132,9 +154,19 @@ async fn list(client: &Client, json: bool) -> Result<()> {
     table(&sales, &["id", "name", "status", "starts_at", "ends_at", "stock", "available"])
 }
 
+fn describe_extension(done: &Value) -> String {
+    let extended = format!("Holds extended: {}.", done["extended"]);
+    match &done["at_maximum"] {
+        stopped if stopped == 0 => extended,
+        stopped => format!(
+            "{extended} Stopped short by the sale's `max_hold_seconds`: {stopped}. Raise it, and run this again."
+        ),
+    }
+}
+
 fn print_sale(sale: &Value) -> Result<()> {
     for (field, value) in sale.as_object().into_iter().flatten().filter(|(_, value)| !value.is_array()) {
-        say!("{field:<18}{}", plain(value))?;
+        say!("{field:<19}{}", plain(value))?;
     }
     say!("")?;
     table(elements(&sale["items"]), &["sku", "name", "price", "list_price", "per_buyer", "stock", "available"])?;

@@ -65,7 +65,9 @@ async fn a_bad_order_is_refused_by_the_name_of_its_field_and_changes_nothing() {
     }
     assert_eq!(api.order(&"k".repeat(256), &order_of("u")).await.body["field"], "Idempotency-Key");
     assert_eq!(
-        Answer::to(api.order_request("k", &order_of("u")).header("Stockade-Pass", "x")).await.body["field"],
+        Answer::to(api.order_request("k", &order_of("u")).header("Stockade-Pass", "a").header("Stockade-Pass", "x"))
+            .await
+            .body["field"],
         "Stockade-Pass"
     );
     Answer::to(api.request("POST", path).body(" ".repeat(64 * 1024 + 1))).await.is("413 too_large");
@@ -113,9 +115,14 @@ async fn a_bad_sale_is_refused_by_the_name_of_its_field_and_not_created() {
         ("currency", json!("Euro"), "`currency`"),
         ("currency", json!("EUR"), "items[0].price"),
         ("id", json!("s"), "`id`"),
-        ("entry", json!({"queue": true}), "`entry` is not supported yet"),
+        ("entry", json!({"queue": "yes"}), "`entry.queue`"),
+        ("entry", json!({"challenge": "captcha"}), "expected one of `none`, `work`, `sum`"),
+        ("entry", json!({"pass_seconds": 0}), "`entry.pass_seconds` must be from 1"),
+        ("entry", json!({"work_bits": 64}), "`entry.work_bits` must be from 1"),
+        ("entry", json!(true), "`entry`"),
+        ("orders_per_second", json!(0), "`orders_per_second` must be from 1"),
         ("regions", json!({"eu": 1}), "`regions` is not supported yet"),
-        ("callers", json!("server"), "`callers` is not supported yet"),
+        ("callers", json!("nobody"), "expected `any` or `server`"),
         ("checkout_url", json!("x"), "`checkout_url` is not supported yet"),
     ];
     let good = json!({"items": item("name", Value::Null)});
@@ -131,34 +138,4 @@ async fn a_bad_sale_is_refused_by_the_name_of_its_field_and_not_created() {
     }
     api.patch_sale(good).await.is("404 sale_not_found");
     assert_eq!(api.get("/v1/sales").await.body, json!({"sales": []}));
-}
-
-#[tokio::test]
-async fn each_key_may_do_only_its_own_calls() {
-    let (cluster, admin) = Cluster::start().await;
-    admin.open_sale(1).await;
-    let order = format!("/v1/orders/{}", admin.buy("u").await.id());
-    let steps = ["confirm", "cancel", "extend", "refund"].map(|step| format!("POST {order}/{step}"));
-    let for_server = steps.into_iter().chain([
-        format!("GET {order}"),
-        "GET /v1/sales/s/orders".into(),
-        "POST /v1/sales/s/orders".into(),
-    ]);
-    let for_admin = [
-        "PUT /v1/sales/s",
-        "PATCH /v1/sales/s",
-        "DELETE /v1/sales/s",
-        "POST /v1/sales/s/pause",
-        "POST /v1/sales/s/resume",
-        "GET /v1/sales/s/audit",
-    ];
-    for (call, needs_admin) in for_server.map(|call| (call, false)).chain(for_admin.map(|call| (call.into(), true))) {
-        let (method, path) = call.split_once(' ').unwrap();
-        let with = async |key| Answer::to(admin.with_key(key).request(method, path)).await;
-        for key in [None, Some("wrong"), Some(&cluster.keys.admin[1..])] {
-            with(key).await.is("401 unauthenticated");
-        }
-        assert_eq!(with(Some(&cluster.keys.server)).await.status == 403, needs_admin, "{call}");
-    }
-    admin.get("/metrics").await.is("404 not_found");
 }

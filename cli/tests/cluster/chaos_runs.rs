@@ -30,6 +30,7 @@ async fn every_fault_keeps_every_promise(seed: u64, mixed: bool, seconds: u64) {
         run.plan.faults.len()
     );
     assert!(run.sales.iter().filter(|sale| !sale.history.versions.is_empty()).count() > 20);
+    assert!(run.queuers > 100);
     let page = std::fs::read_to_string(run.report()).unwrap();
     assert!(page.contains("Every promise was kept") && !page.contains("not tested"));
     std::fs::remove_dir_all(out).unwrap();

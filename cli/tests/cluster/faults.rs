@@ -171,7 +171,7 @@ async fn sales_go_on_while_the_catalog_has_no_majority_even_through_a_new_router
 async fn a_router_answers_what_is_under_way_before_it_stops() {
     let (mut cluster, api) = Cluster::start().await;
     api.open_sale(1).await;
-    let (body, key) = (order_of("u").to_string(), &cluster.keys.server);
+    let (body, key) = (order_of("u").to_string(), &cluster.keys.server.current);
     let mut stream = TcpStream::connect(api.url.trim_start_matches("http://")).unwrap();
     let headers =
         format!("Host: x\r\nAuthorization: Bearer {key}\r\nExpect: 100-continue\r\nContent-Length: {}", body.len());

@@ -41,9 +41,7 @@ impl Grpc {
     }
 
     fn request<T>(&self, message: T) -> Request<T> {
-        let mut request = Request::new(message);
-        request.metadata_mut().insert("authorization", format!("Bearer {}", self.key).parse().unwrap());
-        request
+        with_bearer(&self.key, message).unwrap()
     }
 
     async fn place(&self, order: NewOrder) -> Result<PlaceOrderResponse, Status> {
@@ -94,7 +92,7 @@ async fn an_order_is_the_same_through_both_apis() {
         json!({"currency": "EUR", "per_buyer": 2, "items": [{"sku": "A", "name": "Äpfel", "price": 1.5, "stock": 9}]}),
     )
     .await;
-    let grpc = Grpc::to(&api, &cluster.keys.server).await;
+    let grpc = Grpc::to(&api, &cluster.keys.server.current).await;
     let (items, metadata) =
         (vec![Ask { sku: "A".into(), quantity: Some(2) }], [("to".into(), "\"上海\"".into())].into());
     let asked = NewOrder { items, metadata, channel: Some("app".into()), ..one_unit("u") };
@@ -145,7 +143,7 @@ async fn an_order_is_the_same_through_both_apis() {
 async fn errors_have_the_codes_and_fields_of_http() {
     let (cluster, api) = Cluster::start().await;
     api.put_sale(json!({"per_buyer": 40, "items": [{"sku": "A", "name": "n".repeat(200), "stock": 40}]})).await;
-    let grpc = Grpc::to(&api, &cluster.keys.admin).await;
+    let grpc = Grpc::to(&api, &cluster.keys.admin.current).await;
     problem(Grpc::to(&api, "wrong").await.place(one_unit("u")).await, Code::Unauthenticated, "unauthenticated");
     problem(grpc.orders().place_orders(PlaceOrdersRequest::default()).await, Code::Unauthenticated, "unauthenticated");
     let none = NewOrder { items: vec![Ask { sku: "A".into(), quantity: Some(0) }], ..one_unit("u") };
@@ -154,7 +152,7 @@ async fn errors_have_the_codes_and_fields_of_http() {
     problem(unknown, Code::NotFound, "order_not_found");
     problem(grpc.place(one_unit(&"u".repeat(70_000))).await, Code::InvalidArgument, "too_large");
 
-    let swollen = Grpc { compresses: true, ..Grpc::to(&api, &cluster.keys.server).await }
+    let swollen = Grpc { compresses: true, ..Grpc::to(&api, &cluster.keys.server.current).await }
         .place(one_unit(&"u".repeat(1 << 20)))
         .await;
     assert_eq!(swollen.unwrap_err().code(), Code::ResourceExhausted);
@@ -183,7 +181,7 @@ async fn errors_have_the_codes_and_fields_of_http() {
 async fn a_full_batch_has_a_result_for_each_order_and_sells_every_unit() {
     let (cluster, api) = Cluster::start().await;
     api.open_sale(5000).await;
-    let grpc = Grpc::to(&api, &cluster.keys.server).await;
+    let grpc = Grpc::to(&api, &cluster.keys.server.current).await;
     // All on one shard, so that they fill more than one entry, and units have to be brought.
     let mut orders: Vec<_> = cluster.buyers_on(2, MAX_BATCH_ORDERS + 1).iter().map(|buyer| one_unit(buyer)).collect();
     assert_eq!(problem(grpc.place_all(&orders).await, Code::InvalidArgument, "invalid_request").field(), "orders");
@@ -218,7 +216,7 @@ async fn a_full_batch_has_a_result_for_each_order_and_sells_every_unit() {
 async fn batches_lose_and_double_nothing_when_their_leader_is_killed() {
     let (cluster, api) = Cluster::start().await;
     api.open_sale(30_000).await;
-    let (grpc, leader) = (Grpc::to(&api, &cluster.keys.server).await, cluster.leader(1).await);
+    let (grpc, leader) = (Grpc::to(&api, &cluster.keys.server.current).await, cluster.leader(1).await);
     let told = RefCell::new(BTreeSet::new());
     crowd(40, 4, async |batch| {
         if batch == 10 {
@@ -254,7 +252,7 @@ async fn reflection_describes_the_service_to_anyone() {
         panic!()
     };
     let file = prost_types::FileDescriptorProto::decode(&*files.file_descriptor_proto[0]).unwrap();
-    assert_eq!((file.name(), file.service[0].method.len()), ("stockade/v1/orders.proto", 8));
+    assert_eq!((file.name(), file.service[0].method.len()), ("stockade/v1/orders.proto", 9));
 
     let large = ServerReflectionRequest { host: "h".repeat(2000), ..request };
     let answer = async { reflection.server_reflection_info(stream::iter([large])).await?.into_inner().message().await };
@@ -265,11 +263,64 @@ async fn reflection_describes_the_service_to_anyone() {
 async fn curl_gets_an_early_refusal_over_http_2() {
     let (cluster, api) = Cluster::start().await;
     std::fs::write(cluster.path("body"), vec![b' '; 200_000]).unwrap();
-    for (key, status) in [("wrong", "401"), (&cluster.keys.server, "413")].repeat(5) {
+    for (key, status) in [("wrong", "401"), (&cluster.keys.server.current, "413")].repeat(5) {
         let mut curl = std::process::Command::new("curl");
         curl.current_dir(cluster.folder.path())
             .args("-sS --noproxy * --http2-prior-knowledge -o answer -w %{http_code} -d @body".split(' '));
         curl.args(["--oauth2-bearer", key, &format!("{}/v1/sales/s/orders", api.url)]);
         assert_eq!(Output::of(&mut curl).succeeds(), status);
     }
+}
+
+#[tokio::test]
+async fn a_buyer_token_gets_a_pass_and_may_do_only_what_it_may_over_http() {
+    let (cluster, api) = Cluster::start().await;
+    api.put_sale(json!({"entry": {}, "items": [{"sku": "A", "stock": 9}]})).await;
+    let with_token = async |buyer| Grpc::to(&api, &cluster.buyer(&api, buyer).key.unwrap()).await;
+    let (own, other, shop) =
+        (with_token("u").await, with_token("v").await, Grpc::to(&api, &cluster.keys.server.current).await);
+    let ask = async |grpc: &Grpc, buyer: &str| {
+        let request = grpc.request(GetPassRequest { sale: "s".into(), buyer: buyer.into(), ..Default::default() });
+        grpc.orders().get_pass(request).await.map(|answer| answer.into_inner().outcome.unwrap())
+    };
+    let with_pass = async |grpc, buyer| {
+        let Ok(get_pass_response::Outcome::Pass(Pass { pass, .. })) = ask(grpc, buyer).await else { panic!("no pass") };
+        NewOrder { pass: Some(pass), ..one_unit(buyer) }
+    };
+    problem(own.place(one_unit("")).await, Code::PermissionDenied, "pass_required");
+    problem(own.place(one_unit("v")).await, Code::PermissionDenied, "forbidden");
+    problem(ask(&own, "v").await, Code::PermissionDenied, "forbidden");
+    let Order { id, buyer, .. } = own.place(with_pass(&own, "").await).await.unwrap().order.unwrap();
+    assert_eq!(buyer, "u");
+
+    let batch = [with_pass(&shop, "w").await, NewOrder { buyer: "x".into(), ..with_pass(&shop, "w").await }];
+    problem(own.place_all(&batch).await, Code::PermissionDenied, "forbidden");
+    assert_eq!(
+        shop.place_all(&batch).await.unwrap().iter().map(verdict).collect::<Vec<_>>(),
+        ["created", "pass_required"]
+    );
+
+    let (mut orders, id) = (own.orders(), || id.clone());
+    let listed = orders.list_orders(own.request(ListOrdersRequest { sale: "s".into(), ..Default::default() })).await;
+    assert_eq!(listed.unwrap().into_inner().orders.len(), 1);
+    let expires_at = Some(Timestamp::default());
+    for refused in [
+        orders.confirm_order(own.request(ConfirmOrderRequest { id: id(), reference: None })).await,
+        orders.extend_order(own.request(ExtendOrderRequest { id: id(), expires_at })).await,
+        orders.refund_order(own.request(RefundOrderRequest { id: id(), restock: true })).await,
+    ] {
+        problem(refused, Code::PermissionDenied, "forbidden");
+    }
+    problem(orders.get_order(other.request(GetOrderRequest { id: id() })).await, Code::NotFound, "order_not_found");
+    problem(
+        orders.cancel_order(other.request(CancelOrderRequest { id: id() })).await,
+        Code::NotFound,
+        "order_not_found",
+    );
+    orders.cancel_order(own.request(CancelOrderRequest { id: id() })).await.unwrap();
+
+    api.patch_sale(json!({"entry": {"challenge": "work", "queue": true}, "starts_at": "2099-01-01T00:00Z", "visible_at": "2020-01-01T00:00Z"})).await.is("200");
+    let challenge = problem(ask(&own, "").await, Code::PermissionDenied, "challenge_required").challenge.unwrap();
+    assert_eq!(challenge.task, Some(challenge::Task::Bits(18)));
+    assert!(matches!(ask(&shop, "u").await, Ok(get_pass_response::Outcome::Place(Place { position: 1, .. }))));
 }

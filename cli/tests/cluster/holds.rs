@@ -44,7 +44,7 @@ async fn the_payment_recipe_works_with_the_server_key() {
     admin
         .put_sale(json!({"currency": "CNY", "items": [{"sku": "A", "name": "Phone", "stock": 2, "price": 1999}]}))
         .await;
-    let shop = admin.with_key(Some(&cluster.keys.server));
+    let shop = admin.with_key(Some(&cluster.keys.server.current));
     let order = json!({"buyer": "u", "items": [{"sku": "A"}], "channel": "web", "metadata": {"address_id": "77", "none": null}});
     let held = shop.order("cart-1", &order).await.is("201");
     let (id, body) = (held.id(), &held.body);

@@ -2,13 +2,20 @@
 
 mod bad_input;
 mod buyers;
+mod callers;
 mod chaos_runs;
 mod commands;
+mod connections;
 mod faults;
 mod feed;
 mod grpc;
 mod harness;
 mod holds;
 mod nodes;
+mod operator;
+mod passes;
+mod queue;
+mod rate_limits;
 mod sales;
 mod stock;
+mod tokens;

@@ -1,43 +1,64 @@
-//! A sale's orders on one shard, with the indexes over them. Only the orders are stored; the indexes are rebuilt.
+//! A sale's orders and entrants on one shard, with the indexes over them. The indexes are rebuilt, and not stored.
 
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
 
 use super::dedup::{DedupSet, History};
+use super::entrants::{Entrants, EntrantsPage};
 use super::holds::Holds;
-use super::orders::{Orders, Page};
+use super::orders::{Orders, OrdersPage};
 use crate::order::Counted;
-use crate::{ItemNo, Label, Millis, Order, Standing, few};
+use crate::{ItemNo, Label, Order, Standing, few};
+
+const FIRST_ENTRANTS_PAGE: u32 = 1 << 31;
+
+/// What a book is stored in.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Page {
+    Orders(Arc<OrdersPage>),
+    Entrants(Arc<EntrantsPage>),
+}
 
 #[derive(Default)]
 pub struct Book {
     pub(super) orders: Orders,
     pub(super) dedup: DedupSet,
-    holds: Holds,
+    pub(super) entrants: Entrants,
+    pub(super) holds: Holds,
     newest_labels: HashMap<ItemNo, u32>,
 }
 
 impl Book {
     /// Rebuilds a book from its part of a checkpoint.
-    pub fn restore(labels: Arc<Vec<Label>>, pages: Vec<Arc<Page>>) -> Self {
+    pub fn restore(labels: Arc<Vec<Label>>, pages: Vec<Page>) -> Self {
         let newest_labels = labels.iter().map(|label| label.item).zip(0..).collect();
-        let orders = Orders { labels, pages };
+        let (mut orders, mut entrants) = (Orders { labels, pages: Vec::new() }, Vec::new());
+        for page in pages {
+            match page {
+                Page::Orders(page) => orders.pages.push(page),
+                Page::Entrants(page) => entrants.push(page),
+            }
+        }
         let (mut dedup, mut holds) = (DedupSet::default(), Holds::default());
         for number in 0..orders.len() {
             dedup.add(&orders, orders.buyer(number), number);
             holds.add(orders.standing(number), number);
         }
-        Self { orders, dedup, holds, newest_labels }
+        Self { orders, dedup, entrants: Entrants::restore(entrants), holds, newest_labels }
+    }
+
+    /// Those that have changed since a journal position, with their numbers.
+    pub(super) fn pages_since(&self, since: u64) -> Vec<(u32, Page)> {
+        let orders = (0..).zip(&self.orders.pages).filter(|(_, page)| page.touched > since);
+        let entrants = (FIRST_ENTRANTS_PAGE..).zip(&self.entrants.pages).filter(|(_, page)| page.touched > since);
+        let orders = orders.map(|(number, page)| (number, Page::Orders(page.clone())));
+        orders.chain(entrants.map(|(number, page)| (number, Page::Entrants(page.clone())))).collect()
     }
 
     pub(super) fn history(&self, buyer: &str) -> History<'_> {
         self.dedup.history(&self.orders, buyer)
-    }
-
-    /// The holds that have reached their end, soonest first.
-    pub(super) fn due(&self, now: Millis) -> impl Iterator<Item = u32> {
-        self.holds.due(now)
     }
 
     pub(super) fn add(&mut self, order: &Order, key: &str, fingerprint: u64, position: u64) {

@@ -20,7 +20,7 @@ pub struct BranchCheckpoint {
     pub head: Head,
     /// `None` for a book that is not in memory, and so has not changed.
     pub labels: Option<Arc<Vec<Label>>>,
-    pub pages: Vec<(u32, Arc<Page>)>,
+    pub pages: Vec<(u32, Page)>,
 }
 
 impl Head {
@@ -31,15 +31,11 @@ impl Head {
 
 impl Shard {
     pub fn checkpoint(&self, since: u64) -> Checkpoint {
-        let part = |(sale, branch): (&SaleNo, &Branch)| {
-            let orders = branch.book.as_ref().map(|book| &book.orders);
-            let pages = (0..).zip(orders.into_iter().flat_map(|orders| &orders.pages));
-            BranchCheckpoint {
-                sale: *sale,
-                head: branch.head.clone(),
-                labels: orders.map(|orders| orders.labels.clone()),
-                pages: pages.filter(|(_, page)| page.touched > since).map(|(at, page)| (at, page.clone())).collect(),
-            }
+        let part = |(sale, branch): (&SaleNo, &Branch)| BranchCheckpoint {
+            sale: *sale,
+            head: branch.head.clone(),
+            labels: branch.book.as_ref().map(|book| book.orders.labels.clone()),
+            pages: branch.book.as_ref().map_or_else(Vec::new, |book| book.pages_since(since)),
         };
         Checkpoint {
             common: self.common.clone(),

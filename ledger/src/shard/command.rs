@@ -1,12 +1,16 @@
 //! What a shard is asked, what it answers, and what it writes to its journal.
 
+use std::ops::Add;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use super::earmark::Earmark;
+use super::entrants::Entrant;
+use super::holds::Hold;
+use crate::queue::{Ladder, Rank, Reach};
 use crate::view::{Free, Shortage};
-use crate::{Few, GroupId, Millis, Order, OrderId, Phase, Purchase, Receipt, Sale, SaleNo, Text, Units};
+use crate::{Few, GroupId, Millis, Order, OrderId, Phase, Purchase, Receipt, Sale, SaleNo, Text, Units, Verdict};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Command {
@@ -15,6 +19,7 @@ pub enum Command {
         sale: SaleNo,
         revision: u64,
         purchase: Arc<Purchase>,
+        verdict: Verdict,
         supply: Supply,
     },
     Step {
@@ -37,12 +42,36 @@ pub enum Command {
     /// Takes the catalog's record of a sale, and with it the units that the catalog has sent.
     Adopt(Arc<Sale>),
     Forget(SaleNo),
-    /// Ends holds that are due: few enough that orders get their turn in between, when a great many end at once.
+    /// Ends some of the holds that are due.
     Expire,
     /// Notes how far into the journal Postgres has the orders of real sales, or of test sales.
     Fed {
         test: bool,
         position: u64,
+    },
+    /// Gives the buyer's place in the queue, which is a new one if they have none or it has lapsed.
+    Join {
+        sale: SaleNo,
+        revision: u64,
+        buyer: Text,
+        reach: Reach,
+    },
+    /// Counts an answer to a challenge, before the router says whether it was right.
+    Guess {
+        sale: SaleNo,
+        buyer: Text,
+        is_right: bool,
+    },
+    /// It is a command so that, once it has shown the sale open, no later leader draws another place.
+    ReadQueue {
+        sale: SaleNo,
+        reach: Reach,
+    },
+    /// Moves the end of some of the holds after this one, soonest first, as far as the terms allow.
+    ExtendHolds {
+        sale: SaleNo,
+        expires_at: Millis,
+        after: Hold,
     },
 }
 
@@ -50,7 +79,11 @@ impl Command {
     /// The sale whose orders must be in memory for this command.
     pub fn book(&self) -> Option<SaleNo> {
         match self {
-            Self::Place { sale, .. } => Some(*sale),
+            Self::Place { sale, .. }
+            | Self::Join { sale, .. }
+            | Self::Guess { sale, .. }
+            | Self::ReadQueue { sale, .. }
+            | Self::ExtendHolds { sale, .. } => Some(*sale),
             Self::Step { order, .. } | Self::Read(order) => Some(order.sale),
             _ => None,
         }
@@ -106,6 +139,29 @@ pub enum Reply {
     Behind,
     Gave(Vec<Receipt>),
     Done,
+    Rank(Rank),
+    Ladder(Box<Ladder>),
+    /// `last` is the hold to go on after, unless there was none.
+    Extended {
+        tally: Extension,
+        last: Option<Hold>,
+    },
+}
+
+/// A hold that moves only as far as its maximum counts as both.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Extension {
+    pub extended: u64,
+    /// These end before the time that was asked for, because `max_hold_seconds` lets them go no further.
+    pub at_maximum: u64,
+}
+
+impl Add for Extension {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self { extended: self.extended + other.extended, at_maximum: self.at_maximum + other.at_maximum }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -128,6 +184,12 @@ pub enum Refusal {
     Step(Conflict, Box<Order>),
     /// An extension went past this time.
     PastMaximum(Millis),
+    PassRequired,
+    BuyerBlocked,
+    /// The buyer has given too many wrong answers.
+    Barred {
+        seconds: u32,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -170,6 +232,10 @@ pub enum Event {
         test: bool,
         position: u64,
     },
+    Entered {
+        sale: SaleNo,
+        entrant: Entrant,
+    },
 }
 
 impl Event {
@@ -185,6 +251,7 @@ impl Event {
         match self {
             Self::Placed { order, .. } | Self::Changed(order) => order.lines.len(),
             Self::Adopted(sale) => sale.slots.len(),
+            Self::Entered { .. } => 1,
             _ => 0,
         }
     }
@@ -194,6 +261,7 @@ impl Event {
         match self {
             Self::Placed { order, .. } | Self::Changed(order) => Some(order.id.sale),
             Self::Lapsed(order) => Some(order.sale),
+            Self::Entered { sale, .. } => Some(*sale),
             _ => None,
         }
     }

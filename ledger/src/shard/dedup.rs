@@ -8,22 +8,19 @@ use std::hint::black_box;
 
 use foldhash::HashMap;
 use foldhash::quality::RandomState;
-use hashbrown::HashTable;
 use smallvec::SmallVec;
 
+use super::index::Index;
 use super::orders::Orders;
 use crate::machine::LOOKAHEAD;
 use crate::order::Counted;
 use crate::{ItemNo, Text, Units};
 
-/// A table that grows moves all its entries at once, and with millions in one the shard would stand still for that.
-const TABLES: usize = 32;
-
 #[derive(Default)]
 pub(super) struct DedupSet {
     hasher: RandomState,
-    /// A part of the buyer's hash, which lets the table grow without reading any order, and their first order.
-    firsts: Box<[HashTable<(u32, u32)>; TABLES]>,
+    /// Each buyer's first order.
+    firsts: Index,
     /// The buyers with several orders, by their first.
     regulars: HashMap<u32, Regular>,
 }
@@ -62,20 +59,11 @@ fn counts(orders: &Orders, number: u32) -> bool {
     orders.standing(number).counted() != Counted::Available
 }
 
-/// The table takes its buckets from a hash's low bits and its tags from the high ones.
-fn widen(hash: u32) -> u64 {
-    u64::from(hash).wrapping_mul(0x9E37_79B9_7F4A_7C15)
-}
-
-fn table_of(hash: u32) -> usize {
-    (hash >> (u32::BITS - TABLES.ilog2())) as usize
-}
-
 /// Brings these buyers' places into the cache. In a loop this short, the waits for memory overlap.
 pub(super) fn fetch<'a>(buyers: impl Iterator<Item = (&'a DedupSet, &'a str)>) {
     let places: SmallVec<[_; LOOKAHEAD]> = buyers.map(|(set, buyer)| (set, set.hash(buyer))).collect();
     for (set, hash) in places {
-        black_box(set.firsts[table_of(hash)].find(widen(hash), |(known, _)| *known == hash));
+        black_box(set.firsts.find(hash, |_| true));
     }
 }
 
@@ -85,10 +73,7 @@ impl DedupSet {
     }
 
     fn first(&self, orders: &Orders, buyer: &str) -> Option<u32> {
-        let hash = self.hash(buyer);
-        let found = self.firsts[table_of(hash)]
-            .find(widen(hash), |&(known, first)| known == hash && orders.buyer(first) == buyer);
-        found.map(|(_, first)| *first)
+        self.firsts.find(self.hash(buyer), |first| orders.buyer(first) == buyer)
     }
 
     pub fn history<'a>(&'a self, orders: &'a Orders, buyer: &str) -> History<'a> {
@@ -98,9 +83,7 @@ impl DedupSet {
 
     pub fn add(&mut self, orders: &Orders, buyer: &str, number: u32) {
         let Some(first) = self.first(orders, buyer) else {
-            let hash = self.hash(buyer);
-            self.firsts[table_of(hash)].insert_unique(widen(hash), (hash, number), |(hash, _)| widen(*hash));
-            return;
+            return self.firsts.add(self.hash(buyer), number);
         };
         let regular = self.regulars.entry(first).or_default();
         if regular.numbers.is_empty() {

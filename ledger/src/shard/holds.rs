@@ -9,6 +9,9 @@ use crate::{Millis, Standing, Status};
 
 const WORD: u32 = u64::BITS;
 
+/// When it ends, and its order's number. The default comes before all.
+pub type Hold = (Millis, u32);
+
 #[derive(Default)]
 pub(super) struct Holds(BTreeMap<(Millis, u32), u64>);
 
@@ -38,10 +41,17 @@ impl Holds {
         }
     }
 
+    /// Those after one hold that end by this time, each as its end and number, and in that order.
+    pub fn between(&self, after: Hold, by: Millis) -> impl Iterator<Item = Hold> {
+        let words = self.0.range((after.0, after.1 / WORD)..).take_while(move |((end, _), _)| *end <= by);
+        let holds = words.flat_map(|(&(end, word), &bits)| {
+            (0..WORD).filter(move |bit| bits >> bit & 1 == 1).map(move |bit| (end, word * WORD + bit))
+        });
+        holds.filter(move |hold| *hold > after)
+    }
+
     /// Those that have reached their end, soonest first, and then by number.
     pub fn due(&self, now: Millis) -> impl Iterator<Item = u32> {
-        self.0.range(..=(now, u32::MAX)).flat_map(|(&(_, word), &bits)| {
-            (0..WORD).filter(move |bit| bits >> bit & 1 == 1).map(move |bit| word * WORD + bit)
-        })
+        self.between(Hold::default(), now).map(|(_, number)| number)
     }
 }

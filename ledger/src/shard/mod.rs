@@ -6,7 +6,10 @@ mod checkpoint;
 mod command;
 mod dedup;
 mod earmark;
+mod enter;
+mod entrants;
 mod holds;
+mod index;
 mod inspect;
 mod orders;
 mod place;
@@ -15,13 +18,12 @@ mod step;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-pub use book::Book;
+pub use book::{Book, Page};
 pub use branch::Head;
 use branch::{Branch, refuse};
 pub use checkpoint::{BranchCheckpoint, Checkpoint};
-pub use command::{Claim, Command, Conflict, Event, Refusal, Reply, Step, Supply};
+pub use command::{Claim, Command, Conflict, Event, Extension, Refusal, Reply, Step, Supply};
 pub use inspect::{Extract, Filter, OrderPage};
-pub use orders::Page;
 use serde::{Deserialize, Serialize};
 
 use crate::order::Counted;
@@ -29,7 +31,8 @@ use crate::{
     Decision, GroupId, LINES_PER_ENTRY, Millis, Moment, Order, OrderId, Rules, Sale, SaleNo, Status, until_lines,
 };
 
-const LINES_EXPIRED_AT_ONCE: usize = LINES_PER_ENTRY / 2;
+/// By a command that works through many holds: few enough that orders get their turn in between.
+const LINES_CHANGED_AT_ONCE: usize = LINES_PER_ENTRY / 2;
 
 pub struct Shard {
     id: GroupId,
@@ -69,7 +72,7 @@ impl Shard {
     /// A book with holds never leaves memory.
     fn holds_due(&self, now: Millis) -> impl Iterator<Item = (&Branch, u32)> {
         let books = self.branches.values().filter_map(|branch| Some((branch, branch.book.as_ref()?)));
-        books.flat_map(move |(branch, book)| book.due(now).map(move |number| (branch, number)))
+        books.flat_map(move |(branch, book)| book.holds.due(now).map(move |number| (branch, number)))
     }
 
     fn in_sale(&self, sale: SaleNo, decide: impl FnOnce(&Branch) -> Decision<Self>) -> Decision<Self> {
@@ -117,8 +120,8 @@ impl Rules for Shard {
     fn decide(&self, command: &Command, now: Millis) -> Decision<Self> {
         let done = |event: Option<Event>| Decision { reply: Reply::Done, events: event.into_iter().collect() };
         match command {
-            Command::Place { sale, revision, purchase, supply } => self.in_sale(*sale, |branch| {
-                branch.mind_earmark(branch.place(*revision, purchase, supply, now), supply, now)
+            Command::Place { sale, revision, purchase, verdict, supply } => self.in_sale(*sale, |branch| {
+                branch.mind_earmark(branch.place(*revision, purchase, verdict, supply, now), supply, now)
             }),
             Command::Step { order, step, supply } => self.on_order(*order, |branch, order| {
                 branch.mind_earmark(branch.step(order, step, supply, now), supply, now)
@@ -134,11 +137,27 @@ impl Rules for Shard {
                 let expire = |(branch, number): (&Branch, u32)| {
                     Event::Changed(branch.order(number).moved_to(Status::Expired, now).into())
                 };
-                let expired = until_lines(LINES_EXPIRED_AT_ONCE, self.holds_due(now).map(expire), Event::lines);
+                let expired = until_lines(LINES_CHANGED_AT_ONCE, self.holds_due(now).map(expire), Event::lines);
                 Decision { reply: Reply::Done, events: expired.collect() }
             }
             &Command::Fed { test, position } => {
                 done((self.backlog(test).fed != position).then_some(Event::Fed { test, position }))
+            }
+            Command::Join { sale, revision, buyer, reach } => self.in_sale(*sale, |branch| {
+                if branch.head.sale.revision < *revision {
+                    Decision::only(Reply::Behind)
+                } else {
+                    branch.join(buyer, *reach, now)
+                }
+            }),
+            Command::Guess { sale, buyer, is_right } => {
+                self.in_sale(*sale, |branch| branch.guess(buyer, *is_right, now))
+            }
+            &Command::ReadQueue { sale, reach } => {
+                self.in_sale(sale, |branch| Decision::only(Reply::Ladder(branch.ladder(reach, now).into())))
+            }
+            &Command::ExtendHolds { sale, expires_at, after } => {
+                self.in_sale(sale, |branch| branch.extend_holds(expires_at, after, now))
             }
         }
     }
@@ -176,6 +195,9 @@ impl Rules for Shard {
                 self.common.forgotten.insert(*sale, moment.position);
             }
             Event::Fed { test, position } => self.common.feeds[usize::from(*test)].fed = *position,
+            Event::Entered { sale, entrant } => {
+                self.branch_mut(*sale, moment).book_mut().entrants.set(*entrant, moment.position)
+            }
         }
     }
 
@@ -183,7 +205,7 @@ impl Rules for Shard {
         match command {
             Command::Place { purchase, .. } => purchase.asks.len(),
             Command::Adopt(sale) => sale.slots.len(),
-            Command::Expire => LINES_EXPIRED_AT_ONCE,
+            Command::Expire | Command::ExtendHolds { .. } => LINES_CHANGED_AT_ONCE,
             _ => 1,
         }
     }
@@ -209,7 +231,8 @@ impl Rules for Shard {
     }
 
     fn turns_between(&self, command: &Command, from: Millis, to: Millis) -> bool {
-        let Command::Place { sale, .. } = command else {
+        let (Command::Place { sale, .. } | Command::Join { sale, .. } | Command::ReadQueue { sale, .. }) = command
+        else {
             return false;
         };
         self.branches.get(sale).is_some_and(|branch| branch.head.sale.phase(from) != branch.head.sale.phase(to))

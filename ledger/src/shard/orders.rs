@@ -12,7 +12,7 @@ use crate::{Currency, Few, GroupId, Label, Line, Millis, Order, OrderId, Sale, S
 const PAGE_ORDERS: u32 = 1024;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Page {
+pub struct OrdersPage {
     /// The journal position of its last change.
     pub(super) touched: u64,
     rows: Vec<Row>,
@@ -45,7 +45,7 @@ pub(super) struct Particulars<'a> {
     metadata: Option<&'a str>,
 }
 
-impl Page {
+impl OrdersPage {
     fn pack(&mut self, value: &impl Serialize) -> u32 {
         let start = self.packed.len() as u32;
         append(value, &mut self.packed);
@@ -60,7 +60,7 @@ impl Page {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(super) struct Orders {
     pub labels: Arc<Vec<Label>>,
-    pub pages: Vec<Arc<Page>>,
+    pub pages: Vec<Arc<OrdersPage>>,
 }
 
 impl Orders {
@@ -68,7 +68,7 @@ impl Orders {
         self.pages.last().map_or(0, |last| (self.pages.len() as u32 - 1) * PAGE_ORDERS + last.rows.len() as u32)
     }
 
-    fn row(&self, number: u32) -> (&Page, &Row) {
+    fn row(&self, number: u32) -> (&OrdersPage, &Row) {
         let page = &self.pages[(number / PAGE_ORDERS) as usize];
         (page, &page.rows[(number % PAGE_ORDERS) as usize])
     }
@@ -147,7 +147,7 @@ impl Orders {
         }
     }
 
-    fn page_mut(&mut self, number: u32, position: u64) -> &mut Page {
+    fn page_mut(&mut self, number: u32, position: u64) -> &mut OrdersPage {
         let page = Arc::make_mut(&mut self.pages[(number / PAGE_ORDERS) as usize]);
         page.touched = position;
         page

@@ -1,4 +1,4 @@
-//! The rules for a new order, in the order that they apply: the key, the items, the time, the limits, the stock.
+//! The rules for a new order, as they apply: the key, the buyer, the items, the time, the limits, the stock.
 
 use std::sync::Arc;
 
@@ -7,7 +7,7 @@ use super::dedup::History;
 use super::{Event, Refusal, Reply, Shard, Supply};
 use crate::view::{Free, worst_shortage};
 use crate::{
-    Decision, Few, ItemNo, Label, Line, Millis, Order, OrderId, Phase, Purchase, Standing, Status, Units, few,
+    Decision, Few, ItemNo, Label, Line, Millis, Order, OrderId, Phase, Purchase, Standing, Status, Units, Verdict, few,
     until_lines,
 };
 
@@ -24,7 +24,14 @@ pub(super) enum Fill {
 }
 
 impl Branch {
-    pub fn place(&self, revision: u64, purchase: &Purchase, supply: &Supply, now: Millis) -> Decision<Shard> {
+    pub fn place(
+        &self,
+        revision: u64,
+        purchase: &Purchase,
+        verdict: &Verdict,
+        supply: &Supply,
+        now: Millis,
+    ) -> Decision<Shard> {
         let history = self.book().history(&purchase.buyer);
         if let Some(number) = history.with_key(&purchase.key) {
             let same = self.book().orders.particulars(number).fingerprint == purchase.fingerprint();
@@ -36,6 +43,9 @@ impl Branch {
         }
         if self.head.sale.revision < revision {
             return Decision::only(Reply::Behind);
+        }
+        if let Err(refusal) = verdict.check(&self.head.sale.terms, now) {
+            return refuse(refusal);
         }
         let mut asked = Few::new();
         for ask in &purchase.asks {
@@ -54,7 +64,13 @@ impl Branch {
             self.fill_whole(&asked, &history, supply, now)
         };
         match fill {
-            Fill::Take(units) => self.new_order(purchase, &units, now),
+            Fill::Take(units) => {
+                let mut decision = self.new_order(purchase, &units, now);
+                if let Some(event) = self.leave_line(&purchase.buyer, verdict) {
+                    decision.events.push(event);
+                }
+                decision
+            }
             Fill::Short(units) => Decision::only(Reply::Short(units)),
             Fill::Refuse(refusal) => refuse(refusal),
         }

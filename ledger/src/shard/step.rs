@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use super::branch::{Branch, refuse};
+use super::holds::Hold;
 use super::place::Fill;
-use super::{Conflict, Event, Refusal, Reply, Shard, Step, Supply};
-use crate::{Decision, Few, Millis, Order, Status, Text, Units};
+use super::{Conflict, Event, Extension, LINES_CHANGED_AT_ONCE, Refusal, Reply, Shard, Step, Supply};
+use crate::{Decision, Few, Millis, Order, Status, Text, Units, until_lines};
 
 impl Branch {
     pub fn step(&self, order: Order, step: &Step, supply: &Supply, now: Millis) -> Decision<Shard> {
@@ -52,8 +53,33 @@ impl Branch {
         }
     }
 
+    fn latest_end(&self, order: &Order) -> Millis {
+        order.created_at + self.head.sale.terms.max_hold_seconds() as Millis * 1000
+    }
+
+    /// A hold that moves as far as its maximum comes up again in a later step, and is counted as such then.
+    pub fn extend_holds(&self, expires_at: Millis, after: Hold, now: Millis) -> Decision<Shard> {
+        let holds = self.book().holds.between(after, expires_at - 1).map(|hold| (hold, self.order(hold.1)));
+        let (mut tally, mut last, mut events) = (Extension::default(), None, Few::new());
+        let mut moved_to = (Millis::MAX, 0);
+        for (hold, order) in until_lines(LINES_CHANGED_AT_ONCE, holds, |(_, order)| order.lines.len()) {
+            if hold > moved_to {
+                break;
+            }
+            let end = expires_at.min(self.latest_end(&order));
+            if end > hold.0 {
+                moved_to = moved_to.min((end, hold.1));
+            }
+            let changes = self.extend(order, end, now).events;
+            *if changes.is_empty() { &mut tally.at_maximum } else { &mut tally.extended } += 1;
+            events.extend(changes);
+            last = Some(hold);
+        }
+        Decision { reply: Reply::Extended { tally, last }, events }
+    }
+
     fn extend(&self, order: Order, expires_at: Millis, now: Millis) -> Decision<Shard> {
-        let latest = order.created_at + self.head.sale.terms.max_hold_seconds() as Millis * 1000;
+        let latest = self.latest_end(&order);
         if expires_at <= order.standing.milestone {
             unchanged(order)
         } else if expires_at > latest {

@@ -4,7 +4,10 @@ use std::fmt::Display;
 
 use super::{Details, Item, Limit, Settings, Terms};
 use crate::Currency;
-use crate::input::{Invalid, MAX_HOLD_SECONDS, MAX_ITEMS, MAX_NAME_BYTES, MAX_STOCK, check_range, check_text};
+use crate::input::{
+    Invalid, MAX_HOLD_SECONDS, MAX_ITEMS, MAX_NAME_BYTES, MAX_PASS_SECONDS, MAX_STOCK, MAX_WORK_BITS, check_range,
+    check_text,
+};
 
 impl Terms {
     pub(super) fn check(&self) -> Result<(), Invalid> {
@@ -40,6 +43,11 @@ impl Settings {
         self.name.iter().try_for_each(|name| check_text("name", name, MAX_NAME_BYTES))?;
         check_range("hold_seconds", self.hold_seconds.unwrap_or(0), 0..=MAX_HOLD_SECONDS)?;
         check_range("max_hold_seconds", self.max_hold_seconds.unwrap_or(0), 0..=MAX_HOLD_SECONDS)?;
+        if let Some(entry) = &self.entry {
+            check_range("entry.pass_seconds", entry.pass_seconds(), 1..=MAX_PASS_SECONDS)?;
+            check_range("entry.work_bits", entry.work_bits(), 1..=MAX_WORK_BITS)?;
+        }
+        check_limit("orders_per_second", self.orders_per_second)?;
         check_limit("per_buyer", self.per_buyer)
     }
 }

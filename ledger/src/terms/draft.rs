@@ -70,7 +70,8 @@ impl Draft {
         Ok(Terms { settings: self.settings, items })
     }
 
-    fn over(self, current: &Terms) -> Result<Terms, Invalid> {
+    fn over(mut self, current: &Terms) -> Result<Terms, Invalid> {
+        self.settings.entry = self.settings.entry.map(|entry| entry.over(&current.entry()));
         let places = places(current);
         let (settings, mut items) = (self.settings.over(&current.settings), current.items.clone());
         for (at, draft) in self.items.into_iter().flatten().enumerate() {
@@ -108,6 +109,9 @@ fn check_nothing_left_out(terms: &Terms, current: &Terms) -> Result<(), Invalid>
     let left_out = |field: &dyn Display| Invalid::new(field, format_args!("was set, and is left out. {REMEDY}"));
     if let Some(field) = terms.settings.first_left_out(&current.settings) {
         return Err(left_out(&field));
+    }
+    if let Some(field) = terms.entry().first_left_out(&current.entry()) {
+        return Err(left_out(&format_args!("entry.{field}")));
     }
     let places = places(terms);
     for old in &current.items {

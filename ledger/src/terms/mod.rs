@@ -24,6 +24,24 @@ impl Limit {
     }
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Callers {
+    Any,
+    /// Buyer tokens are refused.
+    Server,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Challenge {
+    None,
+    /// A proof of work.
+    Work,
+    /// An arithmetic picture.
+    Sum,
+}
+
 /// Declares a struct of optional fields, with the two operations that updates need on all of them.
 macro_rules! optional_fields {
     ($(#[$doc:meta])* $name:ident { $($field:ident: $kind:ty,)* }) => {
@@ -58,6 +76,41 @@ optional_fields! {
         per_buyer: Limit,
         show_stock: bool,
         test: bool,
+        callers: Callers,
+        entry: Entry,
+        orders_per_second: Limit,
+    }
+}
+
+optional_fields! {
+    /// What a buyer goes through for a pass. A sale that has it takes no new order without one.
+    Entry {
+        challenge: Challenge,
+        queue: bool,
+        pass_seconds: u64,
+        work_bits: u64,
+    }
+}
+
+impl Entry {
+    pub fn challenge(&self) -> Challenge {
+        self.challenge.unwrap_or(Challenge::None)
+    }
+
+    pub fn queue(&self) -> bool {
+        self.queue.unwrap_or(false)
+    }
+
+    pub fn pass_seconds(&self) -> u64 {
+        self.pass_seconds.unwrap_or(120)
+    }
+
+    pub fn pass_time(&self) -> Millis {
+        self.pass_seconds() as Millis * 1000
+    }
+
+    pub fn work_bits(&self) -> u64 {
+        self.work_bits.unwrap_or(18)
     }
 }
 
@@ -114,6 +167,20 @@ impl Terms {
 
     pub fn show_stock(&self) -> bool {
         self.settings.show_stock.unwrap_or(true)
+    }
+
+    pub fn callers(&self) -> Callers {
+        self.settings.callers.unwrap_or(Callers::Any)
+    }
+
+    /// How passes are given, whether or not orders need one.
+    pub fn entry(&self) -> Entry {
+        self.settings.entry.clone().unwrap_or_default()
+    }
+
+    /// For each router.
+    pub fn orders_per_second(&self) -> Limit {
+        self.settings.orders_per_second.unwrap_or(Limit::Unlimited)
     }
 
     pub fn is_test(&self) -> bool {

@@ -3,8 +3,9 @@
 
 use serde::Serialize;
 use siphasher::sip::SipHasher13;
-use stockade_ledger::shard::Step;
-use stockade_ledger::{GroupId, Record};
+use stockade_ledger::shard::{Command, Step};
+use stockade_ledger::terms::{Callers, Challenge, Entry};
+use stockade_ledger::{GroupId, Pass, Record, Verdict, catalog};
 
 use crate::world::{HOLD, World, placed, purchase, terms};
 
@@ -30,6 +31,17 @@ fn commands_records_and_checkpoints_keep_their_encoding() {
         world.step(order, Step::Confirm { reference: Some("pay".into()) });
     }
 
+    world.change(|terms| {
+        terms.items[0].stock = 9;
+        terms.settings.callers = Some(Callers::Server);
+        terms.settings.entry = Some(Entry { challenge: Some(Challenge::Sum), queue: Some(true), ..Entry::default() });
+    });
+    let rank = world.join("u2");
+    world.tend();
+    world.send(GroupId(2), Command::Guess { sale: world.sale.no, buyer: "u2".into(), is_right: false });
+    world.buy_with("u2", "4", Verdict::Pass(Pass { expires_at: world.now + 1, vetted: true, rank: Some(rank) }));
+    world.tell_catalog(catalog::Command::Block { buyer: "u3".into(), is_blocked: true });
+
     let journals: Vec<&Record<_>> = world.journals.values().flatten().collect();
     let checkpoint = world.shards[&GroupId(2)].state.checkpoint(0);
     let branch = &checkpoint.branches[0];
@@ -39,5 +51,5 @@ fn commands_records_and_checkpoints_keep_their_encoding() {
         digest(&(&checkpoint.common, &branch.head, &branch.labels, &branch.pages)),
         digest(&world.catalog.state),
     ];
-    assert_eq!(found, ["f04b9843af64331e", "58ab28b1cef2a741", "e5d201af0f29df42", "79cd8777ba87228d"]);
+    assert_eq!(found, ["285a82daa3ab9fc4", "77f24cf1d20bd36e", "3d39e274da85f6ed", "d4a4b0b3d724f87f"]);
 }

@@ -7,9 +7,9 @@ use std::sync::Arc;
 use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::RngSeed;
-use stockade_ledger::shard::{Book, Command, Event, Refusal, Reply, Shard, Step};
+use stockade_ledger::shard::{Command, Event, Refusal, Reply, Step};
 use stockade_ledger::terms::Limit;
-use stockade_ledger::{GroupId, ItemNo, Ledger, Order, OrderId, Receipt, Sale, Status, Units, catalog};
+use stockade_ledger::{GroupId, ItemNo, Order, OrderId, Receipt, Sale, Status, Units, catalog};
 
 use crate::world::{HOLD, World, placed, purchase, terms};
 
@@ -200,24 +200,9 @@ impl Run {
             }
             Action::Wait(time) => self.world.wait(time),
             Action::Sweep => self.world.sweep(),
-            Action::Restart(shard) => self.restart(GroupId(shard)),
+            Action::Restart(shard) => self.world.restart(GroupId(shard)),
         }
         self.revisions.push(self.world.sale.clone());
-    }
-
-    /// Rebuilds a shard from a checkpoint halfway through its journal and the records after it.
-    fn restart(&mut self, id: GroupId) {
-        let (early, late) = self.world.journals[&id].split_at(self.world.journals[&id].len().div_ceil(2));
-        let mut ledger = Ledger::new(Shard::new(id));
-        early.iter().for_each(|record| ledger.replay(record));
-        let mut checkpoint = ledger.state.checkpoint(0);
-        let branch = checkpoint.branches.remove(0);
-        ledger.state = Shard::restore(id, checkpoint.common, vec![branch.head]);
-        let pages = branch.pages.into_iter().map(|(_, page)| page).collect();
-        ledger.state.unshelve(branch.sale, Book::restore(branch.labels.unwrap(), pages));
-        late.iter().for_each(|record| ledger.replay(record));
-        assert_eq!(ledger.state.checkpoint(0), self.world.shards[&id].state.checkpoint(0));
-        self.world.shards.insert(id, ledger);
     }
 
     fn check(&self) {
@@ -248,8 +233,12 @@ impl Run {
     }
 }
 
+pub fn seeded() -> ProptestConfig {
+    ProptestConfig { cases: 1000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() }
+}
+
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 1000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(seeded())]
 
     #[test]
     fn nothing_is_oversold_doubled_or_over_a_limit(stocks in [0..12u64, 0..12, 0..12], actions in prop::collection::vec(action(), 0..120)) {

@@ -1,5 +1,5 @@
-use stockade_ledger::shard::{Conflict, Refusal, Reply, Step};
-use stockade_ledger::{Order, OrderId, Status};
+use stockade_ledger::shard::{Command, Conflict, Extension, Refusal, Reply, Step};
+use stockade_ledger::{GroupId, Order, OrderId, Status};
 
 use crate::world::{HOLD, START, World, placed, terms};
 
@@ -147,4 +147,30 @@ fn a_reference_is_no_second_payment_for_an_order_that_has_none() {
     let (mut world, Order { id, .. }) = order_that_is(Status::Held);
     let confirmed = world.step(id, Step::Confirm { reference: None });
     assert_eq!(world.step(id, confirm("pay")), confirmed);
+}
+
+#[test]
+fn extending_all_holds_moves_each_once_and_stops_at_its_maximum() {
+    let mut world = World::new(1, terms(&[("A", 9000, 1)]));
+    let mut buy = |nth: i64| {
+        world.now = START + nth;
+        placed(world.buy(&format!("u{nth}-1"), &[("A", 1)])).id
+    };
+    let orders: Vec<_> = (0..5000).map(&mut buy).collect();
+    world.step(orders[0], Step::Confirm { reference: None });
+    let expires_at = START + 3_600_000 + 3000;
+    let extend_all = |world: &mut World| {
+        let (mut sum, mut next) = (Extension::default(), Some(Default::default()));
+        while let Some(after) = next {
+            let command = Command::ExtendHolds { sale: world.sale.no, expires_at, after };
+            let Reply::Extended { tally, last } = world.send(GroupId(1), command) else { panic!("no tally") };
+            (sum, next) = (sum + tally, last);
+        }
+        (sum.extended, sum.at_maximum)
+    };
+    assert_eq!([extend_all(&mut world), extend_all(&mut world)], [(4999, 2999), (0, 2999)]);
+    for (order, nth) in orders.into_iter().zip(0..).skip(1) {
+        let standing = world.read(order).standing;
+        assert_eq!((standing.version, standing.expires_at()), (2, Some(expires_at.min(START + nth + 3_600_000))));
+    }
 }

@@ -5,11 +5,14 @@ use std::sync::Arc;
 
 use stockade_ledger::audit::{Audit, audit};
 use stockade_ledger::catalog::{self, Catalog};
+use stockade_ledger::queue::{Cursor, Lineup, Rank};
 use stockade_ledger::refill::{self, Recall, Waiter};
-use stockade_ledger::shard::{Claim, Command, Event, Refusal, Reply, Shard, Step, Supply};
+use stockade_ledger::shard::{Book, Claim, Command, Event, Refusal, Reply, Shard, Step, Supply};
 use stockade_ledger::terms::{Details, Item, Limit, Settings, Terms};
 use stockade_ledger::view::{Shortage, View};
-use stockade_ledger::{Ask, Batch, GroupId, ItemNo, Ledger, Millis, Order, OrderId, Purchase, Receipt, Record, Sale};
+use stockade_ledger::{
+    Ask, Batch, GroupId, ItemNo, Ledger, Millis, Order, OrderId, Purchase, Receipt, Record, Sale, Secret, Verdict,
+};
 
 pub const START: Millis = 1_800_000_000_000;
 pub const HOLD: Millis = 600_000;
@@ -61,9 +64,14 @@ pub struct World {
 
 impl World {
     pub fn new(shards: u16, terms: Terms) -> Self {
+        Self::with_secret(shards, terms, 1)
+    }
+
+    pub fn with_secret(shards: u16, terms: Terms, seed: u128) -> Self {
+        let secret = Secret { shuffling: seed.to_le_bytes(), signing: [2; 32] };
         let ring: Vec<_> = (1..=shards).map(GroupId).collect();
         let mut catalog = Ledger::new(Catalog::default());
-        let create = catalog::Command::Create { id: "s".into(), epoch: 7, ring: ring.clone(), terms };
+        let create = catalog::Command::Create { id: "s".into(), epoch: 7, ring: ring.clone(), secret, terms };
         let mut replies = catalog.apply(START, &Batch { deadline: START, commands: vec![create] }).replies;
         let Some(catalog::Reply::Stored(sale)) = replies.pop() else { panic!("the sale was not created") };
         let shards = ring.iter().map(|shard| (*shard, Ledger::new(Shard::new(*shard)))).collect();
@@ -151,16 +159,64 @@ impl World {
     }
 
     pub fn command_for(&self, purchase: Purchase) -> Command {
+        self.command_with(purchase, Verdict::NoPass)
+    }
+
+    fn command_with(&self, purchase: Purchase, verdict: Verdict) -> Command {
         Command::Place {
             sale: self.sale.no,
             revision: self.sale.revision,
             purchase: purchase.into(),
+            verdict,
             supply: Supply::default(),
         }
     }
 
     pub fn place(&mut self, purchase: Purchase) -> Reply {
         self.pursue(home(purchase.buyer()), self.command_for(purchase))
+    }
+
+    /// One unit of `A`.
+    pub fn buy_with(&mut self, buyer: &str, key: &str, verdict: Verdict) -> Reply {
+        self.pursue(home(buyer), self.command_with(purchase(buyer, key, &[("A", 1)], false), verdict))
+    }
+
+    pub fn cursor(&mut self) -> Cursor {
+        let read = [catalog::Command::ReadCursor(self.sale.no)];
+        let Some(catalog::Reply::Cursor(cursor)) = self.catalog.answer(self.now, &read).unwrap().pop() else {
+            panic!("no cursor")
+        };
+        cursor
+    }
+
+    pub fn join(&mut self, buyer: &str) -> Rank {
+        let (Sale { no: sale, revision, .. }, reach) = (Sale::clone(&self.sale), self.cursor().reach());
+        let Reply::Rank(rank) = self.send(home(buyer), Command::Join { sale, revision, buyer: buyer.into(), reach })
+        else {
+            panic!("no place")
+        };
+        rank
+    }
+
+    pub fn lineup(&mut self) -> Lineup {
+        let (sale, reach, mut lineup) = (self.sale.no, self.cursor().reach(), Lineup::default());
+        let ring = self.sale.ring.clone();
+        lineup.update(ring.into_iter().map(|shard| match self.send(shard, Command::ReadQueue { sale, reach }) {
+            Reply::Ladder(ladder) if !self.cut_off.contains(&shard) => (shard, Some(*ladder)),
+            _ => (shard, None),
+        }));
+        lineup
+    }
+
+    /// Does rounds on the queue until they change nothing.
+    pub fn tend(&mut self) {
+        while let Some(through) = self.lineup().next() {
+            let before = self.cursor();
+            self.tell_catalog(catalog::Command::Advance { sale: self.sale.no, through });
+            if self.cursor() == before {
+                break;
+            }
+        }
     }
 
     /// With a new key.
@@ -217,6 +273,21 @@ impl World {
         for shard in self.sale.ring.clone() {
             self.send(shard, Command::Receive { sale, receipts: self.view().receipts_for(shard) });
         }
+    }
+
+    /// Rebuilds a shard from a checkpoint halfway through its journal and the records after it.
+    pub fn restart(&mut self, id: GroupId) {
+        let (early, late) = self.journals[&id].split_at(self.journals[&id].len().div_ceil(2));
+        let mut ledger = Ledger::new(Shard::new(id));
+        early.iter().for_each(|record| ledger.replay(record));
+        let mut checkpoint = ledger.state.checkpoint(0);
+        let branch = checkpoint.branches.remove(0);
+        ledger.state = Shard::restore(id, checkpoint.common, vec![branch.head]);
+        let pages = branch.pages.into_iter().map(|(_, page)| page).collect();
+        ledger.state.unshelve(branch.sale, Book::restore(branch.labels.unwrap(), pages));
+        late.iter().for_each(|record| ledger.replay(record));
+        assert_eq!(ledger.state.checkpoint(0), self.shards[&id].state.checkpoint(0));
+        self.shards.insert(id, ledger);
     }
 
     pub fn audit(&self) -> Audit {

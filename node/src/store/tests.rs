@@ -6,7 +6,7 @@ use futures_util::stream;
 use ledger::catalog::{self, Catalog};
 use ledger::shard::{Command, Refusal, Reply, Shard, Step, Supply};
 use ledger::terms::{Details, Item, Settings, Terms};
-use ledger::{Ask, Batch, GroupId, Ledger, Millis, Order, Phase, Purchase, Sale, SaleNo};
+use ledger::{Ask, Batch, GroupId, Ledger, Millis, Order, Phase, Purchase, Sale, SaleNo, Secret, Verdict};
 use openraft::storage::{RaftLogStorage, RaftLogStorageExt, RaftStateMachine};
 use openraft::testing::log::{ApplicationStoreBuilder, ApplicationSuite, StoreBuilder, Suite};
 use openraft::testing::log_id;
@@ -76,7 +76,13 @@ impl Store {
 fn sale(stock: u64, hold_seconds: u64) -> Arc<Sale> {
     let settings = Settings { ends_at: Some(END), hold_seconds: Some(hold_seconds), ..Settings::default() };
     let terms = Terms { settings, items: vec![Item { sku: "A".into(), stock, details: Details::default() }] };
-    let commands = vec![catalog::Command::Create { id: "s".into(), epoch: 1, ring: vec![SHARD], terms }];
+    let commands = vec![catalog::Command::Create {
+        id: "s".into(),
+        epoch: 1,
+        ring: vec![SHARD],
+        secret: Secret { shuffling: [1; 16], signing: [2; 32] },
+        terms,
+    }];
     let replies = Ledger::new(Catalog::default()).apply(0, &Batch { deadline: 0, commands }).replies;
     let [catalog::Reply::Stored(sale)] = &replies[..] else { panic!("the sale was not created") };
     sale.clone()
@@ -85,7 +91,13 @@ fn sale(stock: u64, hold_seconds: u64) -> Arc<Sale> {
 fn place(buyer: u32) -> Command {
     let asks = [Ask { sku: "A".into(), quantity: 1 }].into();
     let purchase = Purchase::new(buyer.to_string().into(), "key".into(), asks, false).unwrap();
-    Command::Place { sale: SALE, revision: 1, purchase: purchase.into(), supply: Supply::default() }
+    Command::Place {
+        sale: SALE,
+        revision: 1,
+        purchase: purchase.into(),
+        verdict: Verdict::NoPass,
+        supply: Supply::default(),
+    }
 }
 
 fn step(order: &Order, step: Step) -> Command {

@@ -1,47 +1,130 @@
 //! Who is calling.
 
+use std::sync::Arc;
+
+use anyhow::Result;
 use axum::http::HeaderMap;
 use axum::http::header::AUTHORIZATION;
 use constant_time_eq::constant_time_eq;
+use ledger::Text;
+use ledger::input::{Invalid, check_id};
+use proto::cluster::Cluster;
+use proto::keys::Keys;
+use tokio::task::JoinSet;
 
-use super::Api;
 use super::problem::{Code, Problem};
+use super::tokens::{Issuer, Jwks, SharedSecrets, Token};
+use super::watch::{Watched, watch};
 
 /// Each may do all that those before it may.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Caller {
+pub enum Role {
     Anyone,
+    Buyer,
     Server,
     Admin,
 }
 
-impl Api {
-    /// Fails unless the caller is at least `needed`.
-    pub fn admit(&self, headers: &HeaderMap, needed: Caller) -> Result<Caller, Problem> {
-        match self.identify(headers)? {
-            caller if caller >= needed => Ok(caller),
-            Caller::Anyone => {
-                Err(Problem::new(Code::Unauthenticated, "this call needs the header `Authorization: Bearer KEY`"))
+#[derive(Clone)]
+pub struct Caller {
+    role: Role,
+    /// The `sub` of a buyer token.
+    pub buyer: Option<Text>,
+}
+
+impl Caller {
+    pub fn has_key(&self) -> bool {
+        self.role >= Role::Server
+    }
+
+    pub fn require(&self, needed: Role) -> Result<(), Problem> {
+        let wanted = match needed {
+            _ if self.role >= needed => return Ok(()),
+            Role::Admin => "the admin key",
+            Role::Server => "the server key",
+            _ => "a buyer token or a key",
+        };
+        Err(match self.role {
+            Role::Anyone => Problem::new(
+                Code::Unauthenticated,
+                format!("this call needs the header `Authorization: Bearer`, with {wanted}"),
+            ),
+            Role::Buyer => {
+                Problem::new(Code::Forbidden, format!("this call needs {wanted}, and this is a buyer token"))
             }
-            _ => Err(Problem::new(Code::Forbidden, "this call needs the admin key, and this is the server key")),
+            _ => Problem::new(Code::Forbidden, format!("this call needs {wanted}, and this is the server key")),
+        })
+    }
+
+    /// The buyer that a call is about: with a token its own, and with a key whoever it names.
+    pub fn acting_for(&self, named: Option<Text>) -> Result<Option<Text>, Problem> {
+        named.iter().try_for_each(|buyer| check_id("buyer", buyer))?;
+        match (&self.buyer, named) {
+            (Some(own), Some(other)) if *own != other => {
+                Err(Problem::new(Code::Forbidden, "`buyer` is not the token's `sub`. Leave it out"))
+            }
+            (own, named) => Ok(named.or_else(|| own.clone())),
         }
     }
 
-    fn identify(&self, headers: &HeaderMap) -> Result<Caller, Problem> {
-        let Some(header) = headers.get(AUTHORIZATION) else {
-            return Ok(Caller::Anyone);
+    pub fn buying_for(&self, named: Option<Text>) -> Result<Text, Problem> {
+        self.acting_for(named)?.ok_or_else(|| Invalid::required("buyer").into())
+    }
+}
+
+pub struct Doorman {
+    keys: Watched<(Keys, SharedSecrets)>,
+    jwks: Option<Arc<Jwks>>,
+}
+
+fn bearer(headers: &HeaderMap) -> Result<Option<&[u8]>, Problem> {
+    let Some(header) = headers.get(AUTHORIZATION) else { return Ok(None) };
+    match header.as_bytes().split_at_checked(7) {
+        Some((scheme, token)) if scheme.eq_ignore_ascii_case(b"bearer ") => Ok(Some(token.trim_ascii())),
+        _ => Err(Problem::new(
+            Code::Unauthenticated,
+            "`Authorization` must be `Bearer`, a space, and a key or a buyer token",
+        )),
+    }
+}
+
+impl Doorman {
+    pub fn new(cluster: &Cluster, issuer: Option<Issuer>, tasks: &mut JoinSet<()>) -> Result<Self> {
+        let (file, cluster) = (cluster.folder.join(Keys::FILE), cluster.clone());
+        let load = move || {
+            let keys = Keys::load(&cluster)?;
+            SharedSecrets::new(&keys.buyer_secret).map(|secrets| (keys, secrets))
         };
-        let bearer =
-            header.as_bytes().split_at_checked(7).filter(|(scheme, _)| scheme.eq_ignore_ascii_case(b"bearer "));
-        let Some(token) = bearer.map(|(_, token)| token.trim_ascii()) else {
-            return Err(Problem::new(Code::Unauthenticated, "`Authorization` must be `Bearer`, a space and a key"));
+        let jwks = issuer.map(|issuer| Jwks::follow(issuer, tasks)).transpose()?;
+        Ok(Self { keys: watch("the keys", vec![file], load, tasks)?, jwks })
+    }
+
+    fn role_of_key(&self, bearer: &[u8]) -> Option<Role> {
+        let (keys, _) = &*self.keys.read();
+        let mut roles = [(&keys.server, Role::Server), (&keys.admin, Role::Admin)].into_iter();
+        roles.find(|(key, _)| key.accepted().any(|key| constant_time_eq(key.as_bytes(), bearer))).map(|(_, role)| role)
+    }
+
+    pub fn has_key(&self, headers: &HeaderMap) -> bool {
+        matches!(bearer(headers), Ok(Some(bearer)) if self.role_of_key(bearer).is_some())
+    }
+
+    /// Fails unless the caller is at least `needed`.
+    pub async fn admit(&self, headers: &HeaderMap, needed: Role) -> Result<Caller, Problem> {
+        let caller = match bearer(headers)?.map(|bearer| self.role_of_key(bearer).ok_or(bearer)) {
+            None => Caller { role: Role::Anyone, buyer: None },
+            Some(Ok(role)) => Caller { role, buyer: None },
+            Some(Err(token)) => Caller { role: Role::Buyer, buyer: Some(self.buyer_of(token).await?) },
         };
-        let keys = [(&self.keys.server, Caller::Server), (&self.keys.admin, Caller::Admin)];
-        let found = keys.into_iter().find(|(key, _)| constant_time_eq(key.as_bytes(), token));
-        found.map(|(_, caller)| caller).ok_or_else(|| {
-            let detail = "`Authorization` has neither this cluster's admin key nor its server key. \
-                          Buyer tokens are not supported yet";
-            Problem::new(Code::Unauthenticated, detail)
-        })
+        caller.require(needed).map(|()| caller)
+    }
+
+    async fn buyer_of(&self, token: &[u8]) -> Result<Text, Problem> {
+        let token = Token::read(token)?;
+        let claims = match &self.jwks {
+            Some(jwks) if !token.is_shared() => Box::pin(jwks.verify(&token)).await?,
+            _ => self.keys.read().1.verify(&token)?,
+        };
+        claims.buyer(proto::now())
     }
 }

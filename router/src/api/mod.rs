@@ -1,30 +1,97 @@
 //! The public APIs. Each reads a request, makes one call on the [`Router`], and writes the answer.
 
+mod address;
 mod auth;
 mod body;
+mod calls;
+mod cors;
 mod grpc;
 mod http;
 mod orders;
 mod problem;
 mod server;
+mod tokens;
+mod watch;
 
+use std::convert::Infallible;
+use std::net::IpAddr;
 use std::sync::Arc;
 
+pub use address::AddressLimit;
+use anyhow::Result;
+use axum::extract::Request;
+use axum::response::{IntoResponse, Response};
+pub use cors::Origin;
+use futures_util::future::{BoxFuture, ready};
 pub(crate) use http::Page;
-use proto::keys::Keys;
-pub use server::{bind, serve_routes};
+use ipnet::IpNet;
+pub use server::{MAX_CONNECTIONS, TlsFiles, bind, serve_routes};
+pub use tokens::{Issuer, sign_token};
 use tokio::net::TcpListener;
+use tokio::task::JoinSet;
 
-use crate::Router;
+use self::address::Addresses;
+use self::auth::Doorman;
+use self::server::Server;
+use crate::limit::Limiter;
+use crate::{Rate, Router};
+
+type Answering = BoxFuture<'static, Result<Response, Infallible>>;
+
+/// How a router faces its callers.
+pub struct Options {
+    pub issuer: Option<Issuer>,
+    pub origins: Vec<Origin>,
+    pub tls: Option<TlsFiles>,
+    /// For new orders, by buyer token.
+    pub buyer_limit: Option<Rate>,
+    pub address_limit: Option<AddressLimit>,
+    pub proxies: Vec<IpNet>,
+    pub max_connections: usize,
+}
 
 struct Api {
     router: Arc<Router>,
-    keys: Keys,
+    doorman: Doorman,
+    addresses: Addresses,
+    buyer_limiter: Option<Limiter>,
 }
 
-/// Serves HTTP and gRPC on one port until `stop`, and then answers the requests that are under way.
-pub async fn serve(listener: TcpListener, router: Arc<Router>, keys: Keys, stop: impl Future<Output = ()>) {
-    let api = Arc::new(Api { router, keys });
-    let routes = http::routes(api.clone()).merge(grpc::routes(api.clone()));
-    server::serve(listener, move |request| http::answer(&api, &routes, request), stop).await;
+/// The APIs, ready to be served.
+pub struct Front {
+    api: Arc<Api>,
+    origins: Vec<Origin>,
+    server: Server,
+}
+
+impl Front {
+    /// It follows changes to the keys and the certificate for as long as `tasks` is kept.
+    pub fn new(router: Arc<Router>, options: Options, tasks: &mut JoinSet<()>) -> Result<Self> {
+        let Options { issuer, origins, tls, buyer_limit, address_limit, proxies, max_connections } = options;
+        let api = Api {
+            doorman: Doorman::new(&router.cluster, issuer, tasks)?,
+            addresses: Addresses::new(address_limit, proxies),
+            buyer_limiter: buyer_limit.map(Limiter::for_each_caller),
+            router,
+        };
+        Ok(Self { api: Arc::new(api), origins, server: Server::new(tls, max_connections, tasks)? })
+    }
+
+    /// Serves HTTP and gRPC on one port until `stop`, and then answers the requests that are under way.
+    pub async fn serve(self, listener: TcpListener, stop: impl Future<Output = ()>) {
+        let Self { api, origins, server } = self;
+        let routes = http::routes(api.clone()).merge(grpc::routes(api.clone()));
+        let answer = move |request, peer| api.answer(&routes, request, peer);
+        server.serve(listener, cors::allowing(origins, answer), stop).await;
+    }
+}
+
+impl Api {
+    fn answer(self: &Arc<Self>, routes: &axum::Router, request: Request, peer: IpAddr) -> Answering {
+        match self.count_call(&request, peer) {
+            Ok(()) => http::answer(self, routes, request),
+            Err(problem) if grpc::is_call(&request) => Box::pin(ready(Ok(tonic::Status::from(problem).into_http()))),
+            Err(problem) => Box::pin(ready(Ok(problem.into_response()))),
+        }
+    }
 }

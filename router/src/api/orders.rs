@@ -1,4 +1,4 @@
-//! What the order calls of HTTP and gRPC have in common.
+//! The parts of order calls that HTTP and gRPC read alike.
 
 use std::sync::{Arc, LazyLock};
 
@@ -10,34 +10,41 @@ use ledger::{Millis, Order, OrderId, Purchase, Status, Text};
 use metrics::Counter;
 
 use super::problem::{Code, Problem};
-use crate::{Failure, Placed};
+use crate::{Failure, OrderRequest, Placed};
 
 pub const IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
-const PASS: HeaderName = HeaderName::from_static("stockade-pass");
+pub const PASS: HeaderName = HeaderName::from_static("stockade-pass");
 
 const DEFAULT_PAGE: u64 = 100;
 const MAX_PAGE: u64 = 1000;
 
 static CREATED: LazyLock<Counter> = LazyLock::new(|| metrics::counter!("stockade_orders_created_total"));
 
-/// Checks the headers of a call for new orders, and gives its idempotency key.
-pub fn key_in(headers: &HeaderMap) -> Result<Option<Text>, Invalid> {
-    if headers.contains_key(PASS) {
-        return Err(Invalid::new("Stockade-Pass", "is not supported yet: leave it out"));
-    }
-    let mut keys = headers.get_all(IDEMPOTENCY_KEY).into_iter();
-    match (keys.next(), keys.next()) {
-        (None, _) => Ok(None),
-        (Some(key), None) => {
-            Text::from_utf8(key).map(Some).map_err(|_| Invalid::new("Idempotency-Key", "is not UTF-8"))
-        }
-        (Some(_), Some(_)) => Err(Invalid::new("Idempotency-Key", "is given twice")),
+/// The headers of a call for a new order.
+pub struct Headers {
+    pub key: Option<Text>,
+    pub pass: Option<Text>,
+}
+
+impl Headers {
+    pub fn of(headers: &HeaderMap) -> Result<Self, Invalid> {
+        let only = |name, title| {
+            let mut values = headers.get_all(name).into_iter();
+            match (values.next(), values.next()) {
+                (None, _) => Ok(None),
+                (Some(value), None) => {
+                    Text::from_utf8(value).map(Some).map_err(|_| Invalid::new(title, "is not UTF-8"))
+                }
+                (Some(_), Some(_)) => Err(Invalid::new(title, "is given twice")),
+            }
+        };
+        Ok(Self { key: only(IDEMPOTENCY_KEY, "Idempotency-Key")?, pass: only(PASS, "Stockade-Pass")? })
     }
 }
 
 /// A purchase as a caller asked for it.
 pub struct Asked {
-    pub purchase: Arc<Purchase>,
+    pub request: OrderRequest,
     has_own_key: bool,
 }
 
@@ -48,10 +55,13 @@ pub struct Ordered {
 
 impl Asked {
     /// A request without a key gets one, so that the router can retry it safely.
-    pub fn new(key: Option<Text>, with_key: impl FnOnce(Text) -> Result<Purchase, Invalid>) -> Result<Self, Invalid> {
+    pub fn new(
+        Headers { key, pass }: Headers,
+        with_key: impl FnOnce(Text) -> Result<Purchase, Problem>,
+    ) -> Result<Self, Problem> {
         let has_own_key = key.is_none();
         let key = key.unwrap_or_else(|| format_compact!("{:024x}", rand::random::<u128>() >> 32));
-        Ok(Self { purchase: Arc::new(with_key(key)?), has_own_key })
+        Ok(Self { request: OrderRequest { purchase: Arc::new(with_key(key)?), pass }, has_own_key })
     }
 
     pub fn answer(&self, outcome: Result<Placed, Failure>) -> Result<Ordered, Problem> {
@@ -62,7 +72,7 @@ impl Asked {
                 Ok(Ordered { order, replayed: false })
             }
             Err(problem) if problem.code == Code::OutcomeUnknown => {
-                Err(problem.with(|parts| parts.key = Some(self.purchase.key().into())))
+                Err(problem.with(|parts| parts.key = Some(self.request.purchase.key().into())))
             }
             Err(problem) => Err(problem),
         }
@@ -90,7 +100,6 @@ pub fn filter(
     limit: Option<u64>,
     after: Option<&str>,
 ) -> Result<Filter, Invalid> {
-    buyer.iter().try_for_each(|buyer| check_id("buyer", buyer))?;
     Ok(Filter { buyer, status, after: after.map(parse_cursor).transpose()?, limit: page_size(limit)? })
 }
 

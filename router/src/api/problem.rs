@@ -12,7 +12,8 @@ use ledger::{Order, Phase, Text};
 use metrics::Counter;
 
 use super::http::Time;
-use crate::Failure;
+use crate::entry::Challenge;
+use crate::{Failure, Rate};
 
 macro_rules! codes {
     ($($code:ident $name:literal $status:ident,)*) => {
@@ -29,6 +30,9 @@ codes! {
     InvalidRequest "invalid_request" BAD_REQUEST,
     Unauthenticated "unauthenticated" UNAUTHORIZED,
     Forbidden "forbidden" FORBIDDEN,
+    PassRequired "pass_required" FORBIDDEN,
+    ChallengeRequired "challenge_required" FORBIDDEN,
+    BuyerBlocked "buyer_blocked" FORBIDDEN,
     NotFound "not_found" NOT_FOUND,
     SaleNotFound "sale_not_found" NOT_FOUND,
     ItemNotFound "item_not_found" NOT_FOUND,
@@ -48,6 +52,7 @@ codes! {
     PreconditionFailed "precondition_failed" PRECONDITION_FAILED,
     TooLarge "too_large" PAYLOAD_TOO_LARGE,
     KeyReused "key_reused" UNPROCESSABLE_ENTITY,
+    RateLimited "rate_limited" TOO_MANY_REQUESTS,
     Unavailable "unavailable" SERVICE_UNAVAILABLE,
     Overloaded "overloaded" SERVICE_UNAVAILABLE,
     OutcomeUnknown "outcome_unknown" GATEWAY_TIMEOUT,
@@ -62,9 +67,9 @@ impl Code {
         CODES[self as usize].1
     }
 
-    pub fn retry_after_seconds(self) -> Option<u32> {
+    fn retry_after_seconds(self) -> Option<u32> {
         match self {
-            Self::Unavailable | Self::Overloaded => Some(1),
+            Self::Unavailable | Self::Overloaded | Self::RateLimited => Some(1),
             Self::AllHeld => Some(2),
             _ => None,
         }
@@ -90,6 +95,8 @@ pub struct Parts {
     pub orders: Option<Vec<Order>>,
     /// The idempotency key to repeat the request with.
     pub key: Option<Text>,
+    pub challenge: Option<Box<Challenge>>,
+    pub retry_after_seconds: Option<u32>,
 }
 
 impl Deref for Problem {
@@ -102,8 +109,36 @@ impl Deref for Problem {
 
 impl Problem {
     pub fn new(code: Code, detail: impl Into<Cow<'static, str>>) -> Self {
-        let (field, sku, available, order, orders, key) = Default::default();
-        Self(Box::new(Parts { code, detail: detail.into(), field, sku, available, order, orders, key }))
+        let (field, sku, available, order, orders, key, challenge) = Default::default();
+        let (detail, retry_after_seconds) = (detail.into(), code.retry_after_seconds());
+        Self(Box::new(Parts {
+            code,
+            detail,
+            field,
+            sku,
+            available,
+            order,
+            orders,
+            key,
+            challenge,
+            retry_after_seconds,
+        }))
+    }
+
+    pub fn over_rate(what: &str, Rate { calls, seconds }: Rate, wait: u32) -> Self {
+        Self::new(Code::RateLimited, format!("a router takes {calls} {what} in {seconds} s")).for_seconds(wait)
+    }
+
+    fn for_seconds(self, seconds: u32) -> Self {
+        self.with(|parts| parts.retry_after_seconds = Some(seconds))
+    }
+
+    /// For a buyer in a sale that does not show its stock.
+    pub fn without_counts(self) -> Self {
+        match self.sku.clone().filter(|_| self.code == Code::NotEnough) {
+            Some(sku) => Self::new(self.code, format!("fewer of {sku:?} can be had than were asked for")).about(sku),
+            None => self,
+        }
     }
 
     /// For whoever sends it.
@@ -156,6 +191,24 @@ impl From<Failure> for Problem {
                 Code::Unavailable,
                 "units may be free, but they can't be reached now. Nothing was changed, so try again",
             ),
+            Failure::Challenged { challenge, is_again } => {
+                let detail = match is_again {
+                    true => {
+                        "the `solution` is wrong, has expired, or is for another buyer or sale. Solve this `challenge`"
+                    }
+                    false => {
+                        "solve the `challenge`, and repeat the call with `solution`: its `id`, a dot and the answer"
+                    }
+                };
+                Self::new(Code::ChallengeRequired, detail).with(|parts| parts.challenge = Some(challenge))
+            }
+            Failure::ForeignTicket => Self::new(
+                Code::Forbidden,
+                "the `ticket` was not given to this buyer in this sale. Leave it out to get their own place",
+            )
+            .with(|parts| parts.field = Some("ticket".into())),
+            Failure::SoldOut => Self::new(Code::SoldOut, "every unit of the sale is sold"),
+            Failure::RateLimited => Self::new(Code::RateLimited, "the sale is at its `orders_per_second`"),
             Failure::Overloaded => {
                 Self::new(Code::Overloaded, "too many requests are waiting. Nothing was changed, so try again")
             }
@@ -216,6 +269,15 @@ impl From<Refusal> for Problem {
                 ),
             }
             .with(|parts| parts.order = Some(order)),
+            Refusal::PassRequired => Self::new(
+                Code::PassRequired,
+                "the sale needs a `Stockade-Pass` that is for this buyer and has not expired. Get one from its `/pass`",
+            ),
+            Refusal::BuyerBlocked => Self::new(Code::BuyerBlocked, "the shop has blocked this buyer"),
+            Refusal::Barred { seconds } => {
+                Self::new(Code::RateLimited, "this buyer has given too many wrong answers. Wait for `Retry-After`")
+                    .for_seconds(seconds)
+            }
             Refusal::PastMaximum(latest) => Invalid::new(
                 "expires_at",
                 format_args!("is past {}, the latest that `max_hold_seconds` allows", Time(latest)),

@@ -3,6 +3,7 @@
 //! A lone request leaves at once, and a batch grows until the one before it is answered. Every command is safe to send
 //! twice, but one that got no answer makes its request doubtful: see [`Effort`].
 
+mod clock;
 mod queue;
 mod session;
 
@@ -12,10 +13,11 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use clock::Clock;
 use futures_util::StreamExt;
 use futures_util::future::join_all;
 use futures_util::stream::FuturesUnordered;
-use ledger::{Few, GroupId, Rules};
+use ledger::{Few, GroupId, Millis, Rules};
 use parking_lot::Mutex;
 use proto::codec::{decode, encode};
 use proto::query::Question;
@@ -32,7 +34,7 @@ use crate::{Effort, Failure, Node};
 /// A leader that is silent for this long is taken to be cut off.
 const PATIENCE: Duration = Duration::from_millis(1500);
 const RETRY_PAUSE: Duration = Duration::from_millis(30);
-/// Longer than an election. After it, reads stop waiting for a leader.
+/// Longer than an election. After it, new requests fail at once.
 const DOWN_AFTER: Duration = Duration::from_secs(2);
 /// Longer than a new cluster takes to form.
 const STARTING_FOR: Duration = Duration::from_secs(5);
@@ -41,6 +43,7 @@ pub struct Line<R: Rules> {
     group: GroupId,
     replicas: Vec<Arc<dyn Node>>,
     queue: Queue<R>,
+    clock: Clock,
     leader: Mutex<Leader>,
     /// Not a `watch`, which wakes its readers in a random order, so that a simulation replays exactly.
     leader_changed: Notify,
@@ -59,8 +62,8 @@ enum Leader {
 impl<R: Rules> Line<R> {
     pub(crate) fn new(group: GroupId, replicas: Vec<Arc<dyn Node>>) -> Arc<Self> {
         let leader = Mutex::new(Leader::NeverSeen(Instant::now()));
-        let (leader_changed, last_error) = Default::default();
-        Arc::new(Self { group, replicas, queue: Queue::new(), leader, leader_changed, last_error })
+        let (clock, leader_changed, last_error) = Default::default();
+        Arc::new(Self { group, replicas, queue: Queue::new(), clock, leader, leader_changed, last_error })
     }
 
     /// Works lines that have one leader when all is well. In a crowd their batches leave together, and so share
@@ -82,6 +85,19 @@ impl<R: Rules> Line<R> {
         }
     }
 
+    fn has_leader(&self) -> bool {
+        matches!(*self.leader.lock(), Leader::Known(_))
+    }
+
+    /// Whether more new orders wait than its leader gets through.
+    pub(crate) fn is_full(&self) -> bool {
+        self.queue.is_full() && self.has_leader()
+    }
+
+    pub(crate) fn time(&self) -> Option<Millis> {
+        self.clock.now()
+    }
+
     pub async fn call(&self, command: R::Command, effort: &mut Effort) -> Result<R::Reply, Failure> {
         let mut replies = self.call_together(Few::from_buf([command]), effort).await?;
         Ok(replies.pop().expect("every command has a reply"))
@@ -93,7 +109,12 @@ impl<R: Rules> Line<R> {
         commands: Few<R::Command>,
         effort: &mut Effort,
     ) -> Result<Few<R::Reply>, Failure> {
-        self.queue.wait(commands, effort).await?.ok_or(Failure::Unreachable(self.group))
+        let has_leader = self.has_leader();
+        if !has_leader && self.is_down() {
+            return Err(Failure::Unreachable(self.group));
+        }
+        let replies = self.queue.wait(commands, effort, has_leader).await?;
+        replies.ok_or_else(|| if self.is_full() { Failure::Overloaded } else { Failure::Unreachable(self.group) })
     }
 
     /// A linearizable read.
@@ -156,7 +177,8 @@ impl<R: Rules> Line<R> {
                 None => self.find_leader().await,
             };
             self.set_leader(Leader::Known(replica));
-            successor = session.serve(&self.queue, departure, &batch_sizes, || self.probe(Some(replica))).await;
+            successor =
+                session.serve(&self.queue, &self.clock, departure, &batch_sizes, || self.probe(Some(replica))).await;
             self.set_leader(Leader::Lost(Instant::now()));
         }
     }
@@ -206,4 +228,22 @@ impl<R: Rules> Line<R> {
 
 fn root_cause(error: &(dyn Error + 'static)) -> String {
     std::iter::successors(Some(error), |&error| error.source()).last().map(ToString::to_string).unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use futures_util::FutureExt;
+    use ledger::shard::{Command, Shard};
+
+    use super::*;
+
+    #[test]
+    fn a_request_waits_for_an_election_and_not_for_a_shard_that_is_down() {
+        let line = Line::<Shard>::new(GroupId(1), Vec::new());
+        let call = || line.call(Command::Expire, &mut Effort::lasting(PATIENCE)).now_or_never();
+        line.set_leader(Leader::Lost(Instant::now() + PATIENCE));
+        assert!(call().is_none());
+        line.set_leader(Leader::Lost(Instant::now() - DOWN_AFTER));
+        assert!(matches!(call(), Some(Err(Failure::Unreachable(GroupId(1))))));
+    }
 }

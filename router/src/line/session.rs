@@ -14,6 +14,7 @@ use tokio::time::{Instant, sleep_until, timeout_at};
 use tonic::Status;
 
 use super::PATIENCE;
+use super::clock::Clock;
 use super::queue::{Job, Queue};
 use crate::{Node, Replies};
 
@@ -74,6 +75,7 @@ impl<R: Rules> Session<R> {
     pub async fn serve<F: Future>(
         mut self,
         queue: &Queue<R>,
+        clock: &Clock,
         departure: &Notify,
         sizes: &Histogram,
         find_successor: impl Fn() -> F,
@@ -98,7 +100,7 @@ impl<R: Rules> Session<R> {
             tokio::select! {
                 biased;
                 reply = self.replies.try_next() => {
-                    let Some(about) = self.receive(reply.ok().flatten(), queue) else { break None };
+                    let Some(about) = self.receive(reply.ok().flatten(), queue, clock) else { break None };
                     wanted = if about < CROWD { 1 } else { about.min(FULL_BATCH) };
                 }
                 () = queue.filled.notified() => {}
@@ -129,7 +131,7 @@ impl<R: Rules> Session<R> {
     }
 
     /// Gives the number of commands that the next batch could wait for, or `None` if the session is over.
-    fn receive(&mut self, reply: Option<Reply>, queue: &Queue<R>) -> Option<usize> {
+    fn receive(&mut self, reply: Option<Reply>, queue: &Queue<R>, clock: &Clock) -> Option<usize> {
         let Answer { time, body } = match reply?.outcome? {
             Outcome::Answer(answer) => answer,
             Outcome::NotLeader(_) => {
@@ -139,7 +141,8 @@ impl<R: Rules> Session<R> {
             Outcome::Unknown(_) => return None,
         };
         let mut replies = decode::<Vec<R::Reply>>(&body).ok()?.into_iter();
-        let jobs = self.in_flight.pop_front()?.jobs;
+        let Flight { sent, jobs, .. } = self.in_flight.pop_front()?;
+        clock.note(time, sent);
         (self.time, self.heard) = (time, Instant::now());
         let (count, mut jobs) = (jobs.iter().map(Job::size).sum::<usize>(), jobs.into_iter().peekable());
         while let Some(job) = jobs.next_if(|job| replies.len() > 0 || job.commands.is_empty()) {

@@ -56,7 +56,11 @@ impl Answer {
     }
 
     pub fn id(&self) -> String {
-        self.body["id"].as_str().unwrap_or_else(|| panic!("no id in {}", self.body)).into()
+        self.text("id")
+    }
+
+    pub fn text(&self, field: &str) -> String {
+        self.body[field].as_str().unwrap_or_else(|| panic!("no {field} in {}", self.body)).into()
     }
 
     pub fn header(&self, name: &str) -> &str {
@@ -155,6 +159,14 @@ impl Api {
 
     pub async fn buy_until_known(&self, buyer: &str) -> Answer {
         Self::insist(self.order_request("key", &order_of(buyer))).await
+    }
+
+    pub async fn buy_with_pass(&self, buyer: &str, pass: &str) -> Answer {
+        Answer::to(self.order_request("key", &order_of(buyer)).header("Stockade-Pass", pass)).await
+    }
+
+    pub async fn pass(&self, body: Value) -> Answer {
+        self.call("POST", "/v1/sales/s/pass", body).await
     }
 
     pub async fn step(&self, id: &str, step: &str, body: Value) -> Answer {

@@ -10,7 +10,7 @@ use ledger::GroupId;
 use proto::keys::Keys;
 use tempfile::TempDir;
 
-use super::{Api, Signal, own_host, until};
+use super::{Api, Signal, claims, hs256, own_host, until};
 
 pub struct Process {
     running: RefCell<rig::Process>,
@@ -148,15 +148,20 @@ impl Cluster {
 
     /// Starts `router-1`, `router-2` and so on, and gives a client with the admin key.
     pub async fn router(&mut self, flags: &str) -> Api {
+        let api = Api::new(format!("http://{}", self.start_router(flags)), Some(self.keys.admin.current.clone()));
+        until("the router's readiness", 200, async || api.get("/readyz").await.status).await;
+        api
+    }
+
+    /// Gives its address.
+    pub fn start_router(&mut self, flags: &str) -> String {
         self.routers += 1;
         let address = format!("{}:{}", self.host, 17300 + self.routers);
         self.spawn(
             &format!("router-{}", self.routers),
             &format!("router --cluster cluster --listen {address} {flags}"),
         );
-        let api = Api::new(format!("http://{address}"), Some(self.keys.admin.clone()));
-        until("the router's readiness", 200, async || api.get("/readyz").await.status).await;
-        api
+        address
     }
 
     /// With SIGKILL, all before any is waited for.
@@ -191,6 +196,11 @@ impl Cluster {
     pub fn buyers_on(&self, shard: u16, count: usize) -> Vec<String> {
         let ring = router::Ring::new(&self.config.shard_ids().collect::<Vec<_>>());
         (0..).map(|n| format!("u-{n}")).filter(|buyer| ring.home(buyer) == GroupId(shard)).take(count).collect()
+    }
+
+    /// A client of the same router, with this buyer's token.
+    pub fn buyer(&self, api: &Api, buyer: &str) -> Api {
+        api.with_key(Some(&hs256(&self.keys.buyer_secret.current, &claims(buyer))))
     }
 
     /// A command that talks to this router.

@@ -1,5 +1,6 @@
 mod api;
 mod cluster;
+mod jwt;
 mod postgres;
 
 use std::fmt::Debug;
@@ -8,6 +9,7 @@ use std::time::{Duration, Instant};
 pub use api::{Answer, Api, crowd, order_of, tally};
 pub use chaos::rig::{Signal, own_host};
 pub use cluster::{Cluster, Output, Process, stockade};
+pub use jwt::{claims, hs256, jwt};
 pub use postgres::Postgres;
 
 /// Far longer than anything takes. No test measures speed.

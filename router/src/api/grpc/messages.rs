@@ -1,4 +1,4 @@
-//! Orders as protobuf messages, coming and going.
+//! Orders and passes as protobuf messages, coming and going.
 
 use bytes::Bytes;
 use ledger::input::{Invalid, check_id};
@@ -8,27 +8,34 @@ use prost::Message;
 use proto::api::order_result::Outcome;
 use proto::api::{self, OrderStatus, Timestamp};
 
+use crate::api::auth::Caller;
 use crate::api::body::ORDER_BODY;
-use crate::api::orders::{Asked, Ordered};
+use crate::api::orders::{Asked, Headers, Ordered};
 use crate::api::problem::{Code, Problem};
+use crate::entry::{Challenge, Entered, Task};
 
-pub fn decode_asked(order: Bytes) -> Result<Asked, Problem> {
+pub fn decode_asked(caller: &Caller, order: Bytes) -> Result<Asked, Problem> {
     if order.len() > ORDER_BODY.bytes {
         return Err(Problem::new(Code::TooLarge, format!("the order is over the limit of {}", ORDER_BODY.size())));
     }
     let order = api::NewOrder::decode(&*order);
-    Ok(asked(order.map_err(|error| Problem::new(Code::InvalidRequest, error.to_string()))?)?)
+    asked(caller, order.map_err(|error| Problem::new(Code::InvalidRequest, error.to_string()))?)
 }
 
-pub fn asked(order: api::NewOrder) -> Result<Asked, Invalid> {
-    let api::NewOrder { idempotency_key, buyer, items, allow_partial, channel, metadata } = order;
+/// Protobuf has no absent string.
+pub fn named(buyer: &str) -> Option<Text> {
+    (!buyer.is_empty()).then(|| Text::new(buyer))
+}
+
+pub fn asked(caller: &Caller, order: api::NewOrder) -> Result<Asked, Problem> {
+    let api::NewOrder { idempotency_key, buyer, items, allow_partial, channel, metadata, pass } = order;
     idempotency_key.iter().try_for_each(|key| check_id("idempotency_key", key))?;
     // A `Text` that is made from a `String` keeps its allocation, however short it is.
     let ask = |ask: &api::Ask| Ask { sku: Text::new(&ask.sku), quantity: ask.quantity.unwrap_or(1).into() };
-    Asked::new(idempotency_key.map(Text::new), |key| {
-        Purchase::new(Text::new(buyer), key, few(items.iter().map(ask)), allow_partial)?
+    Asked::new(Headers { key: idempotency_key.map(Text::new), pass: pass.map(Text::from) }, |key| {
+        Ok(Purchase::new(caller.buying_for(named(&buyer))?, key, few(items.iter().map(ask)), allow_partial)?
             .with_channel(channel.map(Text::new))?
-            .with_metadata(&metadata.into_iter().map(|(name, value)| (name.into(), value.into())).collect())
+            .with_metadata(&metadata.into_iter().map(|(name, value)| (name.into(), value.into())).collect())?)
     })
 }
 
@@ -84,6 +91,25 @@ pub fn order(order: &Order) -> api::Order {
         expires_at: order.standing.expires_at().map(timestamp),
         confirmed_at: order.standing.confirmed_at().map(timestamp),
     }
+}
+
+pub fn entered(entered: Entered) -> api::GetPassResponse {
+    use api::get_pass_response::Outcome::{Pass, Place};
+    let outcome = match entered {
+        Entered::Admitted { pass, expires_at } => Pass(api::Pass { pass, expires_at: Some(timestamp(expires_at)) }),
+        Entered::Waiting { ticket, position, retry_after_seconds } => {
+            Place(api::Place { ticket, position, retry_after_seconds })
+        }
+    };
+    api::GetPassResponse { outcome: Some(outcome) }
+}
+
+pub fn challenge(Challenge { id, expires_at, task }: &Challenge) -> api::Challenge {
+    let task = match task {
+        Task::Work { bits } => api::challenge::Task::Bits(*bits),
+        Task::Sum { image } => api::challenge::Task::Image(image.clone()),
+    };
+    api::Challenge { id: id.clone(), expires_at: Some(timestamp(*expires_at)), task: Some(task) }
 }
 
 pub fn result(answer: Result<Ordered, Problem>) -> Bytes {

@@ -24,8 +24,9 @@ impl From<Problem> for api::Problem {
             field: problem.field.clone(),
             sku: problem.sku.as_deref().map(Into::into),
             available: problem.available,
-            retry_after_seconds: problem.code.retry_after_seconds(),
+            retry_after_seconds: problem.retry_after_seconds,
             idempotency_key: problem.key.as_deref().map(Into::into),
+            challenge: problem.challenge.as_deref().map(messages::challenge),
             ..Self::default()
         };
         let mut room = Some(MAX_PROBLEM_BYTES.saturating_sub(message.encoded_len()));
@@ -63,6 +64,7 @@ fn code_for(status: StatusCode) -> Code {
         StatusCode::FORBIDDEN => Code::PermissionDenied,
         StatusCode::NOT_FOUND => Code::NotFound,
         StatusCode::CONFLICT => Code::FailedPrecondition,
+        StatusCode::TOO_MANY_REQUESTS => Code::ResourceExhausted,
         StatusCode::SERVICE_UNAVAILABLE => Code::Unavailable,
         StatusCode::GATEWAY_TIMEOUT => Code::DeadlineExceeded,
         _ => Code::InvalidArgument,

@@ -1,6 +1,8 @@
 //! The HTTP API.
 
+mod entry;
 mod json;
+mod operator;
 mod order_json;
 mod orders;
 mod page;
@@ -9,7 +11,6 @@ mod request;
 mod sale_json;
 mod sales;
 
-use std::convert::Infallible;
 use std::sync::Arc;
 
 use axum::extract::{Request, State};
@@ -17,16 +18,13 @@ use axum::http::{Method, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use futures_util::FutureExt;
-use futures_util::future::BoxFuture;
-use hyper::body::Incoming;
 pub use json::Time;
 pub use page::Page;
 
 use self::request::Named;
-use super::Api;
-use super::body::with_body;
 use super::problem::{Code, Problem};
 use super::server::route;
+use super::{Answering, Api};
 
 type Answer = Result<Response, Problem>;
 
@@ -43,6 +41,13 @@ pub fn routes(api: Arc<Api>) -> axum::Router {
         .route("/v1/sales/{sale}/pause", post(sales::pause))
         .route("/v1/sales/{sale}/resume", post(sales::resume))
         .route("/v1/sales/{sale}/audit", get(sales::audit))
+        .route("/v1/sales/{sale}/pass", post(entry::pass))
+        .route("/v1/sales/{sale}/queue", get(entry::queue))
+        .route("/v1/sales/{sale}/cancel-holds", post(operator::cancel_holds))
+        .route("/v1/sales/{sale}/extend-holds", post(operator::extend_holds))
+        .route("/v1/buyers/block", post(operator::block))
+        .route("/v1/buyers/unblock", post(operator::unblock))
+        .route("/v1/buyers/blocked", get(operator::blocked))
         .route("/v1/time", get(time))
         .route("/healthz", get("ok\n"))
         .route("/readyz", get(ready))
@@ -54,22 +59,17 @@ pub fn routes(api: Arc<Api>) -> axum::Router {
 }
 
 /// The calls that a crowd makes go straight to their handlers, which spares them the routes' layers.
-pub fn answer(
-    api: &Arc<Api>,
-    routes: &axum::Router,
-    request: hyper::Request<Incoming>,
-) -> BoxFuture<'static, Result<Response, Infallible>> {
-    fn boxed(
-        handler: impl Future<Output = Answer> + Send + 'static,
-    ) -> BoxFuture<'static, Result<Response, Infallible>> {
+pub fn answer(api: &Arc<Api>, routes: &axum::Router, request: Request) -> Answering {
+    fn boxed(handler: impl Future<Output = Answer> + Send + 'static) -> Answering {
         Box::pin(handler.map(|answer| Ok(answer.into_response())))
     }
-    let (api, request) = (State(api.clone()), with_body(request));
+    let api = State(api.clone());
     match Common::of(&request) {
         Some((Common::Place, name)) => boxed(orders::place(api, name, request)),
         Some((Common::Read, name)) => boxed(orders::read(api, name, request)),
         Some((Common::Confirm, name)) => boxed(orders::confirm(api, name, request)),
         Some((Common::Cancel, name)) => boxed(orders::cancel(api, name, request)),
+        Some((Common::Pass, name)) => boxed(entry::pass(api, name, request)),
         Some((Common::Show, name)) => boxed(sales::show(api, name, request)),
         None => Box::pin(route(routes.clone(), request)),
     }
@@ -80,6 +80,7 @@ enum Common {
     Read,
     Confirm,
     Cancel,
+    Pass,
     Show,
 }
 
@@ -92,6 +93,7 @@ impl Common {
             (&Method::GET, "orders", None) => Self::Read,
             (&Method::POST, "orders", Some("confirm")) => Self::Confirm,
             (&Method::POST, "orders", Some("cancel")) => Self::Cancel,
+            (&Method::POST, "sales", Some("pass")) => Self::Pass,
             (&Method::GET, "sales", None) => Self::Show,
             _ => return None,
         };

@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize, Serializer};
 use serde_json::value::RawValue;
 
 use super::json::{AtMost, Count, Time, Unsupported};
+use crate::api::auth::Caller;
+use crate::api::problem::Problem;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -29,8 +31,8 @@ struct AskJson {
 }
 
 impl PurchaseJson {
-    pub fn into_purchase(self, key: Text) -> Result<Purchase, Invalid> {
-        let buyer = self.buyer.ok_or_else(|| Invalid::required("buyer"))?;
+    pub fn into_purchase(self, caller: &Caller, key: Text) -> Result<Purchase, Problem> {
+        let buyer = caller.buying_for(self.buyer)?;
         let AtMost(lines) = self.items.ok_or_else(|| Invalid::required("items"))?;
         let mut asks = Few::new();
         for (at, line) in lines.into_iter().enumerate() {
@@ -38,9 +40,9 @@ impl PurchaseJson {
             asks.push(Ask { sku, quantity: line.quantity.map_or(1, |Count(quantity)| quantity) });
         }
         let metadata = self.metadata.into_iter().flatten().filter_map(|(name, value)| Some((name, value?))).collect();
-        Purchase::new(buyer, key, asks, self.allow_partial.unwrap_or(false))?
+        Ok(Purchase::new(buyer, key, asks, self.allow_partial.unwrap_or(false))?
             .with_channel(self.channel)?
-            .with_metadata(&metadata)
+            .with_metadata(&metadata)?)
     }
 }
 

@@ -14,43 +14,41 @@ use tokio::time::Instant;
 use super::Answer;
 use super::json::{self, Time};
 use super::order_json::{OrderJson, PurchaseJson};
-use super::request::{Named, Nothing, check_no_query, parse_body, parse_query};
+use super::request::{Named, Nothing, fields_of, parse_query};
 use crate::api::Api;
-use crate::api::auth::Caller;
-use crate::api::body::{ORDER_BODY, read_body};
-use crate::api::orders::{self, Asked, Ordered, key_in, order_id};
+use crate::api::auth::Role;
+use crate::api::orders::{self, Asked, Headers, Ordered, order_id};
 
 pub async fn place(State(api): State<Arc<Api>>, name: Named, request: Request) -> Answer {
     let start = Instant::now();
-    api.admit(request.headers(), Caller::Server)?;
-    check_no_query(request.uri())?;
-    let key = key_in(request.headers())?;
+    let caller = api.admit_order(request.headers()).await?;
     let asked = {
-        let purchase: PurchaseJson = parse_body(&read_body(request.into_body(), ORDER_BODY).await?)?;
-        Asked::new(key, |key| purchase.into_purchase(key))?
+        let headers = Headers::of(request.headers())?;
+        let purchase: PurchaseJson = fields_of(request).await?;
+        Asked::new(headers, |key| purchase.into_purchase(&caller, key))?
     };
-    let Ordered { order, replayed } = asked.answer(api.router.place(name.sale()?, &asked.purchase, start).await)?;
+    let Ordered { order, replayed } = api.place(&caller, &name.0, &asked, start).await?;
     Ok(json::reply(if replayed { StatusCode::OK } else { StatusCode::CREATED }, &OrderJson::of(&order)))
 }
 
 pub async fn read(State(api): State<Arc<Api>>, name: Named, request: Request) -> Answer {
-    api.admit(request.headers(), Caller::Server)?;
-    let order = api.router.read_order(order_id(&name.0)?, Instant::now()).await?;
+    let start = Instant::now();
+    let caller = api.doorman.admit(request.headers(), Role::Buyer).await?;
+    let order = api.read(&caller, order_id(&name.0)?, start).await?;
     Ok(json::reply(StatusCode::OK, &OrderJson::of(&order)))
 }
 
 async fn take_step<T: DeserializeOwned>(
     api: &Api,
+    needed: Role,
     name: Named,
     request: Request,
     step: fn(T) -> Result<Step, Invalid>,
 ) -> Answer {
     let start = Instant::now();
-    api.admit(request.headers(), Caller::Server)?;
-    check_no_query(request.uri())?;
-    let body = read_body(request.into_body(), ORDER_BODY).await?;
-    let step = step(parse_body(&body)?)?;
-    let order = api.router.step(order_id(&name.0)?, step, start).await?;
+    let caller = api.doorman.admit(request.headers(), needed).await?;
+    let step = step(fields_of(request).await?)?;
+    let order = api.step(&caller, order_id(&name.0)?, step, start).await?;
     Ok(json::reply(StatusCode::OK, &OrderJson::of(&order)))
 }
 
@@ -60,11 +58,11 @@ pub async fn confirm(State(api): State<Arc<Api>>, name: Named, request: Request)
     struct Confirm {
         reference: Option<Text>,
     }
-    take_step(&api, name, request, |Confirm { reference }| orders::confirm(reference)).await
+    take_step(&api, Role::Server, name, request, |Confirm { reference }| orders::confirm(reference)).await
 }
 
 pub async fn cancel(State(api): State<Arc<Api>>, name: Named, request: Request) -> Answer {
-    take_step(&api, name, request, |Nothing {}| Ok(Step::Cancel)).await
+    take_step(&api, Role::Buyer, name, request, |Nothing {}| Ok(Step::Cancel)).await
 }
 
 pub async fn extend(State(api): State<Arc<Api>>, name: Named, request: Request) -> Answer {
@@ -73,7 +71,7 @@ pub async fn extend(State(api): State<Arc<Api>>, name: Named, request: Request) 
     struct Extend {
         expires_at: Option<Time>,
     }
-    take_step(&api, name, request, |Extend { expires_at }| {
+    take_step(&api, Role::Server, name, request, |Extend { expires_at }| {
         expires_at.map(|Time(expires_at)| Step::Extend { expires_at }).ok_or_else(|| Invalid::required("expires_at"))
     })
     .await
@@ -85,7 +83,10 @@ pub async fn refund(State(api): State<Arc<Api>>, name: Named, request: Request) 
     struct Refund {
         restock: Option<bool>,
     }
-    take_step(&api, name, request, |Refund { restock }| Ok(Step::Refund { restock: restock.unwrap_or(false) })).await
+    take_step(&api, Role::Server, name, request, |Refund { restock }| {
+        Ok(Step::Refund { restock: restock.unwrap_or(false) })
+    })
+    .await
 }
 
 #[derive(Deserialize)]
@@ -105,10 +106,10 @@ struct PageJson<'a> {
 }
 
 pub async fn list(State(api): State<Arc<Api>>, name: Named, request: Request) -> Answer {
-    api.admit(request.headers(), Caller::Server)?;
+    let caller = api.doorman.admit(request.headers(), Role::Buyer).await?;
     let ListQuery { buyer, status, limit, after } = parse_query(request.uri())?;
     let status = status.map(|status| status.parse().map_err(|problem| Invalid::new("status", problem))).transpose()?;
-    let page = api.router.list_orders(name.sale()?, orders::filter(buyer, status, limit, after.as_deref())?).await?;
+    let page = api.list(&caller, &name.0, orders::filter(buyer, status, limit, after.as_deref())?).await?;
     let next = orders::cursor(&page);
     Ok(json::reply(StatusCode::OK, &PageJson { orders: page.orders.iter().map(OrderJson::of).collect(), next }))
 }

@@ -5,6 +5,7 @@ use axum::http::header::{CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
 use axum::response::{IntoResponse, Response};
 use serde::Serialize;
 
+use super::entry::ChallengeJson;
 use super::json;
 use super::order_json::OrderJson;
 use crate::api::orders::IDEMPOTENCY_KEY;
@@ -26,6 +27,8 @@ struct ProblemJson<'a> {
     order: Option<OrderJson<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     orders: Option<Vec<OrderJson<'a>>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    challenge: Option<ChallengeJson<'a>>,
 }
 
 impl IntoResponse for Problem {
@@ -42,6 +45,7 @@ impl IntoResponse for Problem {
             available: self.available,
             order: self.order.as_deref().map(OrderJson::of),
             orders: self.orders.as_ref().map(|orders| orders.iter().map(OrderJson::of).collect()),
+            challenge: self.challenge.as_deref().map(ChallengeJson::of),
         };
         let mut response = json::reply(status, &body);
         let headers = response.headers_mut();
@@ -49,7 +53,7 @@ impl IntoResponse for Problem {
         if self.code == Code::Unauthenticated {
             headers.insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
         }
-        if let Some(seconds) = self.code.retry_after_seconds() {
+        if let Some(seconds) = self.retry_after_seconds {
             headers.insert(RETRY_AFTER, seconds.into());
         }
         if let Some(key) = &self.key {

@@ -1,6 +1,6 @@
 //! Reading the parts of a request, with a problem for whatever is wrong with them.
 
-use axum::extract::{FromRequestParts, Query, RawPathParams};
+use axum::extract::{FromRequestParts, Query, RawPathParams, Request};
 use axum::http::Uri;
 use axum::http::request::Parts;
 use ledger::Text;
@@ -10,6 +10,7 @@ use serde::de::DeserializeOwned;
 use serde_json::error::Category;
 
 use super::json::Object;
+use crate::api::body::{ORDER_BODY, read_body};
 use crate::api::problem::{Code, Problem};
 
 /// For a call that takes no fields or no parameters.
@@ -34,6 +35,20 @@ impl<S: Send + Sync> FromRequestParts<S> for Named {
         let name = params.and_then(|params| params.iter().next().map(|(_, value)| Self(value.into())));
         name.ok_or_else(|| Problem::new(Code::InvalidRequest, "the id in the path is not UTF-8"))
     }
+}
+
+/// Of a call that takes a small body and no parameters.
+pub async fn fields_of<T: DeserializeOwned>(request: Request) -> Result<T, Problem> {
+    check_no_query(request.uri())?;
+    parse_body(&read_body(request.into_body(), ORDER_BODY).await?)
+}
+
+/// The parameters of a list that is in the order of its ids.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct PageQuery {
+    pub limit: Option<u64>,
+    pub after: Option<Text>,
 }
 
 /// An empty body is an object with no fields.

@@ -1,13 +1,13 @@
 //! Sales as JSON, coming and going.
 
 use ledger::input::{Invalid, MAX_ITEMS};
-use ledger::terms::{Details, Draft, Item, ItemDraft, Limit, Settings};
+use ledger::terms::{Callers, Challenge, Details, Draft, Entry, Item, ItemDraft, Limit, Settings};
 use ledger::{Amount, Currency, GroupId, Phase, Sale, Text};
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::RawValue;
 
-use super::json::{AtMost, Count, Time, Unsupported};
+use super::json::{AtMost, Count, Object, Time, Unsupported};
 use super::order_json::Money;
 use crate::views::Availability;
 
@@ -25,12 +25,11 @@ pub struct DraftJson {
     show_stock: Option<bool>,
     test: Option<bool>,
     items: Option<AtMost<ItemDraftJson, MAX_ITEMS>>,
-    #[serde(rename = "callers")]
-    _callers: Option<Unsupported>,
+    callers: Option<Callers>,
+    entry: Option<Object<EntryDraftJson>>,
+    orders_per_second: Option<LimitJson>,
     #[serde(rename = "checkout_url")]
     _checkout_url: Option<Unsupported>,
-    #[serde(rename = "entry")]
-    _entry: Option<Unsupported>,
     #[serde(rename = "regions")]
     _regions: Option<Unsupported>,
 }
@@ -50,6 +49,15 @@ struct ItemDraftJson {
     _image_url: Option<Unsupported>,
 }
 
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct EntryDraftJson {
+    challenge: Option<Challenge>,
+    queue: Option<bool>,
+    pass_seconds: Option<Count>,
+    work_bits: Option<Count>,
+}
+
 impl DraftJson {
     pub fn into_draft(self) -> Result<Draft, Invalid> {
         let settings = Settings {
@@ -66,6 +74,14 @@ impl DraftJson {
             per_buyer: self.per_buyer.map(|limit| limit.0),
             show_stock: self.show_stock,
             test: self.test,
+            callers: self.callers,
+            entry: self.entry.map(|Object(entry)| Entry {
+                challenge: entry.challenge,
+                queue: entry.queue,
+                pass_seconds: entry.pass_seconds.map(|count| count.0),
+                work_bits: entry.work_bits.map(|count| count.0),
+            }),
+            orders_per_second: self.orders_per_second.map(|limit| limit.0),
         };
         let item = |(at, item): (usize, ItemDraftJson)| {
             Ok(ItemDraft {
@@ -134,9 +150,21 @@ pub struct SaleJson<'a> {
     per_buyer: LimitJson,
     show_stock: bool,
     test: bool,
+    callers: Callers,
+    entry: Option<EntryJson>,
+    orders_per_second: LimitJson,
     items: Vec<ItemJson<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub pending_shards: Vec<GroupId>,
+}
+
+#[derive(Serialize)]
+struct EntryJson {
+    challenge: Challenge,
+    queue: bool,
+    pass_seconds: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    work_bits: Option<u64>,
 }
 
 #[derive(Serialize)]
@@ -188,6 +216,14 @@ impl<'a> SaleJson<'a> {
             per_buyer: LimitJson(terms.per_buyer()),
             show_stock: terms.show_stock(),
             test: terms.is_test(),
+            callers: terms.callers(),
+            entry: settings.entry.as_ref().map(|entry| EntryJson {
+                challenge: entry.challenge(),
+                queue: entry.queue(),
+                pass_seconds: entry.pass_seconds(),
+                work_bits: (entry.challenge() == Challenge::Work).then(|| entry.work_bits()),
+            }),
+            orders_per_second: LimitJson(terms.orders_per_second()),
             items: terms.items.iter().enumerate().map(item).collect(),
             pending_shards: Vec::new(),
         }

@@ -1,7 +1,6 @@
 //! The routes for sales.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use axum::extract::{Request, State};
 use axum::http::header::{ETAG, IF_MATCH, IF_NONE_MATCH};
@@ -9,30 +8,25 @@ use axum::http::{HeaderMap, StatusCode};
 use axum::response::IntoResponse;
 use futures_util::{StreamExt, stream};
 use ledger::input::Invalid;
-use ledger::shard::Refusal;
 use ledger::terms::Edit;
-use ledger::{Sale, SaleNo, Text};
+use ledger::{Sale, SaleNo};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tokio::task::block_in_place;
 use tokio::time::Instant;
 
 use super::page::{Page, tags};
-use super::request::{Named, Nothing, check_no_query, parse_body, parse_query};
+use super::request::{Named, Nothing, PageQuery, check_no_query, fields_of, parse_body, parse_query};
 use super::sale_json::{DraftJson, SaleJson};
 use super::{Answer, json};
 use crate::api::Api;
-use crate::api::auth::Caller;
-use crate::api::body::{ORDER_BODY, SALE_BODY, read_body};
+use crate::api::auth::Role;
+use crate::api::body::{SALE_BODY, read_body};
+use crate::api::calls::LOOKUP_PATIENCE;
 use crate::api::orders::page_size;
 use crate::sales::{Change, Changed, Expected};
 
-const LOOKUP_PATIENCE: Duration = Duration::from_secs(3);
 const SALES_READ_AT_ONCE: usize = 32;
-
-fn is_visible(sale: &Sale, caller: Caller) -> bool {
-    caller > Caller::Anyone || sale.terms.visible_at().is_none_or(|time| time <= proto::now())
-}
 
 /// Its tag changes with the page, for caches. `If-Match` looks only at the version, or an edit would fail during any sale.
 fn page_of(sale: &Sale, json: &SaleJson) -> Page {
@@ -57,23 +51,13 @@ fn expected(headers: &HeaderMap) -> Result<Expected, Invalid> {
 }
 
 pub async fn show(State(api): State<Arc<Api>>, name: Named, request: Request) -> Answer {
-    let (caller, id) = (api.admit(request.headers(), Caller::Anyone)?, name.sale()?);
-    let listing = api.router.find(|directory| directory.by_id(id), Instant::now() + LOOKUP_PATIENCE).await?;
-    if !is_visible(&listing.sale, caller) {
-        return Err(Refusal::SaleNotFound.into());
-    }
-    let (display, is_public) = (api.router.display(&listing).await, caller == Caller::Anyone);
+    let caller = api.doorman.admit(request.headers(), Role::Anyone).await?;
+    let listing = api.visible_sale(&caller, &name.0, Instant::now()).await?;
+    let (display, is_public) = (api.router.display(&listing).await, !caller.has_key());
     let page = display.pages[usize::from(!is_public)].get_or_init(|| {
         page_of(&listing.sale, &SaleJson::of(&listing.sale, display.phase, &display.available, is_public))
     });
     Ok(page.reply_to(request.headers(), is_public))
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct ListQuery {
-    limit: Option<u64>,
-    after: Option<Text>,
 }
 
 #[derive(Serialize)]
@@ -85,24 +69,25 @@ struct SalePage<'a> {
 
 pub async fn list(State(api): State<Arc<Api>>, request: Request) -> Answer {
     let (request, _) = request.into_parts();
-    let caller = api.admit(&request.headers, Caller::Anyone)?;
-    let ListQuery { limit, after } = parse_query(&request.uri)?;
+    let caller = api.doorman.admit(&request.headers, Role::Anyone).await?;
+    let PageQuery { limit, after } = parse_query(&request.uri)?;
     let (limit, router) = (page_size(limit)?, &api.router);
     if !router.directory.is_loaded() {
         router.refresh(Instant::now() + LOOKUP_PATIENCE).await?;
     }
     let mut listings =
-        router.directory.page(after.as_deref(), limit + 1, |sale| !sale.terms.is_test() && is_visible(sale, caller));
+        router.directory.page(after.as_deref(), limit + 1, |sale| !sale.terms.is_test() && caller.sees(sale));
     let has_more = listings.len() > limit;
     listings.truncate(limit);
     let reading: Vec<_> = listings.iter().map(|listing| router.display(listing)).collect();
     let displays: Vec<_> = stream::iter(reading).buffered(SALES_READ_AT_ONCE).collect().await;
-    let sales = listings.iter().zip(displays).map(|(listing, display)| {
-        SaleJson::of(&listing.sale, display.phase, &display.available, caller == Caller::Anyone)
-    });
+    let sales = listings
+        .iter()
+        .zip(displays)
+        .map(|(listing, display)| SaleJson::of(&listing.sale, display.phase, &display.available, !caller.has_key()));
     let next = listings.last().filter(|_| has_more).map(|last| last.sale.id.as_str());
     let page = Page::new(json::to_bytes(&SalePage { sales: sales.collect(), next }), "");
-    Ok(page.reply_to(&request.headers, caller == Caller::Anyone))
+    Ok(page.reply_to(&request.headers, !caller.has_key()))
 }
 
 #[derive(Deserialize)]
@@ -123,7 +108,7 @@ pub async fn patch(State(api): State<Arc<Api>>, name: Named, request: Request) -
 }
 
 async fn edit(api: &Api, name: Named, request: Request, edit: Edit) -> Answer {
-    api.admit(request.headers(), Caller::Admin)?;
+    api.doorman.admit(request.headers(), Role::Admin).await?;
     let (id, expected) = (name.sale()?, expected(request.headers())?);
     let EditQuery { replace, dry_run } = parse_query(request.uri())?;
     if replace && edit == Edit::Patch {
@@ -162,15 +147,14 @@ pub async fn resume(State(api): State<Arc<Api>>, name: Named, request: Request) 
 }
 
 async fn set_paused(api: &Api, name: Named, request: Request, paused: bool) -> Answer {
-    api.admit(request.headers(), Caller::Admin)?;
-    check_no_query(request.uri())?;
+    api.doorman.admit(request.headers(), Role::Admin).await?;
     let expected = expected(request.headers())?;
-    let Nothing {} = parse_body(&read_body(request.into_body(), ORDER_BODY).await?)?;
+    let Nothing {} = fields_of(request).await?;
     commit(api, name.sale()?, Change::Paused(paused), expected).await
 }
 
 pub async fn delete(State(api): State<Arc<Api>>, name: Named, request: Request) -> Answer {
-    api.admit(request.headers(), Caller::Admin)?;
+    api.doorman.admit(request.headers(), Role::Admin).await?;
     check_no_query(request.uri())?;
     let expected = expected(request.headers())?;
     api.router.delete_sale(name.sale()?, expected).await?;
@@ -178,7 +162,7 @@ pub async fn delete(State(api): State<Arc<Api>>, name: Named, request: Request) 
 }
 
 pub async fn audit(State(api): State<Arc<Api>>, name: Named, headers: HeaderMap) -> Answer {
-    api.admit(&headers, Caller::Admin)?;
+    api.doorman.admit(&headers, Role::Admin).await?;
     let (audit, feed_pending) = api.router.audit(name.sale()?).await?;
     Ok(json::reply(
         StatusCode::OK,

@@ -1,0 +1,77 @@
+//! `stockade buyer`.
+
+use anyhow::{Context, Result};
+use clap::{Args, Subcommand};
+use futures_util::{StreamExt, TryStreamExt, stream};
+use ledger::input::check_id;
+use proto::keys::BUYER_SECRET;
+use reqwest::Method;
+use serde_json::{Value, json};
+
+use crate::client::{LOAD_KEYS, Target};
+use crate::output::{plain, say};
+
+const CALLS_AT_ONCE: usize = 64;
+
+#[derive(Args)]
+pub struct Buyer {
+    #[command(subcommand)]
+    action: Action,
+    #[command(flatten)]
+    target: Target,
+}
+
+#[derive(Subcommand)]
+enum Action {
+    /// Refuse these buyers passes and new orders, in every sale. Their holds stay: see `stockade sale cancel-holds`
+    Block {
+        #[arg(required = true)]
+        buyers: Vec<String>,
+    },
+    /// Let these buyers order again
+    Unblock {
+        #[arg(required = true)]
+        buyers: Vec<String>,
+    },
+    /// List the buyers who are blocked
+    Blocked,
+    /// Print a buyer token, signed with STOCKADE_BUYER_SECRET
+    Token {
+        buyer: String,
+        /// How long it is good for
+        #[arg(long, value_name = "S", default_value_t = 3600)]
+        seconds: u32,
+    },
+}
+
+impl Buyer {
+    pub async fn run(self) -> Result<()> {
+        let Self { action, target } = self;
+        match action {
+            Action::Block { buyers } => set(&target, "block", &buyers).await,
+            Action::Unblock { buyers } => set(&target, "unblock", &buyers).await,
+            Action::Blocked => match target.client()?.all("/v1/buyers/blocked", "buyers").await? {
+                buyers if target.json => say!("{:#}", json!({"buyers": buyers})),
+                buyers => buyers.iter().try_for_each(|buyer| say!("{}", plain(buyer))),
+            },
+            Action::Token { buyer, seconds } => {
+                check_id("BUYER", &buyer)?;
+                let secret = std::env::var(BUYER_SECRET).ok().filter(|secret| !secret.is_empty());
+                let secret = secret.with_context(|| format!("{BUYER_SECRET} is not set. {LOAD_KEYS}"))?;
+                let token = router::api::sign_token(&secret, &buyer, proto::now() + i64::from(seconds) * 1000)?;
+                if target.json { say!("{:#}", json!({"token": token})) } else { say!("{token}") }
+            }
+        }
+    }
+}
+
+async fn set(target: &Target, verb: &str, buyers: &[String]) -> Result<()> {
+    buyers.iter().try_for_each(|buyer| check_id(format_args!("{buyer:?}"), buyer))?;
+    let client = target.client()?;
+    let call = async |buyer: &String| {
+        let request = client.request(Method::POST, &format!("/v1/buyers/{verb}")).json(&json!({"buyer": buyer}));
+        client.send::<Value>(request).await.with_context(|| format!("can't {verb} {buyer:?}"))
+    };
+    let done: Vec<_> = stream::iter(buyers).map(call).buffered(CALLS_AT_ONCE).try_collect().await?;
+    if target.json { say!("{:#}", json!({"buyers": done})) } else { say!("Buyers {verb}ed: {}.", done.len()) }
+}

@@ -1,0 +1,80 @@
+//! The routes for passes and the queue.
+
+use std::sync::Arc;
+
+use axum::extract::{Request, State};
+use axum::http::StatusCode;
+use axum::http::header::RETRY_AFTER;
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use ledger::Text;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use tokio::time::Instant;
+
+use super::Answer;
+use super::json::{self, Time, Unsupported};
+use super::request::{Named, fields_of};
+use crate::api::Api;
+use crate::api::auth::Role;
+use crate::entry::{Challenge, Entered, PassRequest, QueueLength, Task};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct PassRequestJson {
+    buyer: Option<Text>,
+    ticket: Option<String>,
+    solution: Option<String>,
+    #[serde(rename = "region")]
+    _region: Option<Unsupported>,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum EnteredJson {
+    Pass { pass: String, expires_at: Time },
+    Place { ticket: String, position: u64 },
+}
+
+#[derive(Serialize)]
+#[serde(tag = "kind", rename_all = "lowercase")]
+pub enum ChallengeJson<'a> {
+    Work { id: &'a str, expires_at: Time, bits: u32 },
+    Sum { id: &'a str, expires_at: Time, image: String },
+}
+
+impl<'a> ChallengeJson<'a> {
+    pub fn of(Challenge { id, expires_at, task }: &'a Challenge) -> Self {
+        let expires_at = Time(*expires_at);
+        match task {
+            Task::Work { bits } => Self::Work { id, expires_at, bits: *bits },
+            Task::Sum { image } => {
+                Self::Sum { id, expires_at, image: format!("data:image/png;base64,{}", BASE64_STANDARD.encode(image)) }
+            }
+        }
+    }
+}
+
+pub async fn pass(State(api): State<Arc<Api>>, name: Named, request: Request) -> Answer {
+    let start = Instant::now();
+    let caller = api.doorman.admit(request.headers(), Role::Buyer).await?;
+    let PassRequestJson { buyer, ticket, solution, .. } = fields_of(request).await?;
+    let request = PassRequest { buyer: caller.buying_for(buyer)?, is_vouched_for: caller.has_key(), ticket, solution };
+    Ok(match api.enter(&caller, &name.0, &request, start).await? {
+        Entered::Admitted { pass, expires_at } => {
+            json::reply(StatusCode::OK, &EnteredJson::Pass { pass, expires_at: Time(expires_at) })
+        }
+        Entered::Waiting { ticket, position, retry_after_seconds } => {
+            let mut response = json::reply(StatusCode::ACCEPTED, &EnteredJson::Place { ticket, position });
+            response.headers_mut().insert(RETRY_AFTER, retry_after_seconds.into());
+            response
+        }
+    })
+}
+
+pub async fn queue(State(api): State<Arc<Api>>, name: Named, request: Request) -> Answer {
+    let caller = api.doorman.admit(request.headers(), Role::Server).await?;
+    let listing = api.visible_sale(&caller, &name.0, Instant::now()).await?;
+    let QueueLength { waiting, admitted } = api.router.queue_length(&listing).await?;
+    Ok(json::reply(StatusCode::OK, &json!({"waiting": waiting, "admitted": admitted})))
+}
