@@ -25,11 +25,14 @@ impl fmt::Debug for Secret {
 }
 
 impl Secret {
-    /// A buyer's number in the sale's lottery. Without the secret, nobody can pick an id that draws a good one.
-    pub(crate) fn lot(&self, buyer: &str) -> u64 {
-        SipHasher24::new_with_key(&self.shuffling).hash(buyer.as_bytes())
+    pub fn lot(&self, buyer: &str) -> Lot {
+        Lot(SipHasher24::new_with_key(&self.shuffling).hash(buyer.as_bytes()))
     }
 }
+
+/// A buyer's number in a sale's lottery. Without the secret, nobody can pick an id that draws a good one.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Lot(#[serde(with = "postcard::fixint::le")] pub(crate) u64);
 
 /// It says what its holder went through, so that one from before a challenge or a queue was added does not skip it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

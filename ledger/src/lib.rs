@@ -26,7 +26,7 @@ pub mod terms;
 pub mod view;
 
 pub use encoding::append;
-pub use entry::{Pass, Secret, Verdict};
+pub use entry::{Lot, Pass, Secret, Verdict};
 pub use ids::{GroupId, ItemNo, OrderId, SaleNo};
 pub use machine::{Applied, Batch, Decision, LINES_PER_ENTRY, Ledger, Moment, Record, Rules, until_lines};
 pub use money::{Amount, Currency};

@@ -12,7 +12,7 @@ use prost::Message;
 use prost::bytes::Bytes;
 use proto::api::orders_client::OrdersClient;
 use proto::api::{Ask, NewOrder};
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, sleep, sleep_until};
 use tonic::transport::Channel;
 
 use crate::Bench;
@@ -22,8 +22,8 @@ use crate::report::{Finding, table_head, thousands};
 use crate::usage::resident_bytes;
 
 const BATCH: usize = 1000;
-/// Enough to keep the cluster busy, and too few to be shed.
-const CALLS_AT_ONCE: usize = 32;
+/// Both keep the cluster busy, and are too few to be shed. The better of the two rates is its best.
+const CALLS_AT_ONCE: [usize; 2] = [32, 64];
 const FACTOR: f64 = 3.0;
 const CONFIRMS_A_SECOND: u64 = 200;
 const MEMORY_SAMPLES_A_SECOND: f64 = 10.0;
@@ -47,7 +47,17 @@ fn ticks(per_second: f64, time: Duration) -> impl Stream<Item = Instant> {
     })
 }
 
-impl Crowd<'_> {
+fn lasting(time: Duration) -> impl Stream {
+    stream::repeat(()).take_until(sleep(time))
+}
+
+impl<'a> Crowd<'a> {
+    async fn warmed_up(cluster: &'a Cluster) -> Result<Self> {
+        cluster.open_sale(1, AMPLE).await?;
+        let crowd = Self { cluster, client: cluster.grpc().await?, sent: 0.into(), made: 0.into() };
+        crowd.rate(lasting(Duration::from_secs(1)), Some(CALLS_AT_ONCE[0])).await.map(|_| crowd)
+    }
+
     /// It writes numbers into copies of one order, so that sending takes little from the cluster's cores.
     fn orders(&self) -> Vec<Bytes> {
         let items = vec![Ask { sku: "A".into(), quantity: None }];
@@ -81,16 +91,21 @@ impl Crowd<'_> {
     }
 }
 
-/// The best rate, that under overload, the failed confirms, the slowest of them, and the router's memory in each half.
-async fn round(bench: &Bench) -> Result<[f64; 6]> {
-    let (cluster, time) = (Cluster::start(&bench.stockade, 3).await?, Duration::from_secs(2 * bench.seconds));
-    cluster.open_sale(1, AMPLE).await?;
-    let mut held = Vec::new();
+async fn best_rate(bench: &Bench, time: Duration) -> Result<f64> {
+    let mut best = 0.0;
+    for at_once in CALLS_AT_ONCE {
+        let cluster = Cluster::start(&bench.stockade, 3).await?;
+        best = Crowd::warmed_up(&cluster).await?.rate(lasting(time), Some(at_once)).await?.max(best);
+    }
+    Ok(best)
+}
+
+/// The best rate, that under overload, the failed confirms, their median and slowest, and the router's memory in each half.
+async fn round(bench: &Bench) -> Result<[f64; 7]> {
+    let time = Duration::from_secs(2 * bench.seconds);
+    let (best, cluster) = (best_rate(bench, time).await?, Cluster::start(&bench.stockade, 3).await?);
+    let (crowd, mut held) = (Crowd::warmed_up(&cluster).await?, Vec::new());
     cluster.fill(0..CONFIRMS_A_SECOND * time.as_secs(), |order| held.push(order.id)).await?;
-    let crowd = Crowd { cluster: &cluster, client: cluster.grpc().await?, sent: 0.into(), made: 0.into() };
-    let lasting = |time| stream::repeat(()).take_until(tokio::time::sleep(time));
-    crowd.rate(lasting(Duration::from_secs(1)), Some(CALLS_AT_ONCE)).await?;
-    let best = crowd.rate(lasting(time), Some(CALLS_AT_ONCE)).await?;
 
     let confirm = async |(due, order): (Instant, &String)| (cluster.confirm(order).await.is_ok(), due.elapsed());
     let confirms =
@@ -103,19 +118,19 @@ async fn round(bench: &Bench) -> Result<[f64; 6]> {
     let failed = confirms.iter().filter(|(is_done, _)| !is_done).count() as u64;
     let (units, made) = (cluster.held_units().await?, crowd.made.get());
     ensure!((made..=made + failed).contains(&units), "{made} orders were answered, and {units} units are held");
-    let slowest = confirms.iter().map(|(_, time)| *time).max().unwrap_or_default();
+    let waits = || confirms.iter().map(|(_, time)| time.as_secs_f64() * 1000.0);
     let peak = |half: &[u64]| half.iter().max().map_or(0.0, |bytes| (bytes >> 20) as f64);
     let (early, late) = memory.split_at(memory.len() / 2);
-    Ok([best, flooded, failed as f64, slowest.as_secs_f64() * 1000.0, peak(early), peak(late)])
+    Ok([best, flooded, failed as f64, median(waits()), waits().fold(0.0, f64::max), peak(early), peak(late)])
 }
 
 pub async fn run(bench: &Bench) -> Result<Vec<Finding>> {
     let rounds: Vec<_> = stream::iter(0..bench.rounds).then(|_| round(bench)).try_collect().await?;
-    let [best, flooded, _, slowest, early, late] =
+    let [best, flooded, _, usual, slowest, early, late] =
         std::array::from_fn(|at| median(rounds.iter().map(|round| round[at])));
     table_head(&["Three times the load, in batches of 1,000", ""]);
     println!("| Orders made | {} a second, against {} at best |", thousands(flooded), thousands(best));
-    println!("| The slowest confirm | {slowest:.0} ms |");
+    println!("| Confirms | p50 {usual:.0} ms, and the slowest {slowest:.0} ms |");
     println!("| The router's peak memory | {early:.0} MiB in the first half, and {late:.0} in the second |");
     Ok(vec![
         Finding::at_least("At three times the load, against the best rate", 0.9, flooded / best, "x"),

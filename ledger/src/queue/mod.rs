@@ -10,15 +10,15 @@ pub use cursor::{Cursor, Reach, Turn};
 pub use lineup::{Ladder, Lineup};
 use serde::{Deserialize, Serialize};
 
-use crate::{GroupId, Millis};
+use crate::{GroupId, Lot, Millis};
 
 /// Lower comes first. The default comes before every place.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Rank(#[serde(with = "postcard::fixint::le")] u64);
+pub struct Rank(u64);
 
 impl Rank {
     /// For a buyer who came before the opening.
-    pub(crate) fn drawn(lot: u64) -> Self {
+    pub(crate) fn drawn(Lot(lot): Lot) -> Self {
         Self((lot >> 2) + 1)
     }
 

@@ -10,7 +10,7 @@ use super::entrants::Entrant;
 use super::holds::Hold;
 use crate::queue::{Ladder, Rank, Reach};
 use crate::view::{Free, Shortage};
-use crate::{Few, GroupId, Millis, Order, OrderId, Phase, Purchase, Receipt, Sale, SaleNo, Text, Units, Verdict};
+use crate::{Few, GroupId, Lot, Millis, Order, OrderId, Phase, Purchase, Receipt, Sale, SaleNo, Text, Units, Verdict};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Command {
@@ -53,13 +53,13 @@ pub enum Command {
     Join {
         sale: SaleNo,
         revision: u64,
-        buyer: Text,
+        lot: Lot,
         reach: Reach,
     },
     /// Counts an answer to a challenge, before the router says whether it was right.
     Guess {
         sale: SaleNo,
-        buyer: Text,
+        lot: Lot,
         is_right: bool,
     },
     /// It is a command so that, once it has shown the sale open, no later leader draws another place.

@@ -4,23 +4,19 @@ use super::branch::{Branch, refuse};
 use super::entrants::Entrant;
 use super::{Event, Refusal, Reply, Shard};
 use crate::queue::{Ladder, Rank, Reach};
-use crate::{Decision, Millis, Pass, Phase, Verdict};
+use crate::{Decision, Lot, Millis, Pass, Phase, Verdict};
 
 /// After this many wrong answers a buyer has to wait for the next try, and twice as long after each further one.
 const FREE_MISSES: u8 = 3;
 const FIRST_BAR_SECONDS: u32 = 15;
 
 impl Branch {
-    fn entrant(&self, buyer: &str) -> Entrant {
-        self.book().entrants.get(self.head.sale.secret.lot(buyer))
-    }
-
     fn noting(&self, entrant: Entrant) -> Event {
         Event::Entered { sale: self.head.sale.no, entrant }
     }
 
-    pub fn join(&self, buyer: &str, reach: Reach, now: Millis) -> Decision<Shard> {
-        let (sale, entrant) = (&self.head.sale, self.entrant(buyer));
+    pub fn join(&self, lot: Lot, reach: Reach, now: Millis) -> Decision<Shard> {
+        let (sale, entrant) = (&self.head.sale, self.book().entrants.get(lot));
         if sale.phase(now) == Phase::Ended {
             return refuse(Refusal::NotOpen(Phase::Ended));
         }
@@ -29,7 +25,7 @@ impl Branch {
         }
         // A sale whose start was put off after it had opened must not draw places that the cursor has passed.
         let rank = if sale.starts_after(now) && reach == Reach::default() {
-            Rank::drawn(entrant.lot)
+            Rank::drawn(lot)
         } else {
             Rank::arriving(now, self.book().entrants.last_rank.max(reach.admitted), self.head.shard)
         };
@@ -39,13 +35,13 @@ impl Branch {
     /// An admitted buyer who orders stops counting as one whom a unit is kept for.
     pub fn leave_line(&self, buyer: &str, verdict: &Verdict) -> Option<Event> {
         let Verdict::Pass(Pass { rank: Some(rank), .. }) = *verdict else { return None };
-        let entrant = self.entrant(buyer);
+        let entrant = self.book().entrants.get(self.head.sale.secret.lot(buyer));
         (entrant.is_in_line && entrant.rank == rank).then(|| self.noting(Entrant { is_in_line: false, ..entrant }))
     }
 
     /// A buyer who is barred is not told whether the guess was right.
-    pub fn guess(&self, buyer: &str, is_right: bool, now: Millis) -> Decision<Shard> {
-        let (entrant, now) = (self.entrant(buyer), (now / 1000) as u32);
+    pub fn guess(&self, lot: Lot, is_right: bool, now: Millis) -> Decision<Shard> {
+        let (entrant, now) = (self.book().entrants.get(lot), (now / 1000) as u32);
         if now < entrant.barred_until {
             return refuse(Refusal::Barred { seconds: entrant.barred_until - now });
         }

@@ -9,14 +9,14 @@ use indexset::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use super::index::Index;
+use crate::Lot;
 use crate::queue::{Ladder, Rank, Reach};
 
 const PAGE_ENTRANTS: u32 = 4096;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Entrant {
-    #[serde(with = "postcard::fixint::le")]
-    pub(super) lot: u64,
+    pub(super) lot: Lot,
     pub(super) rank: Rank,
     /// They have a place, and have not ordered from it.
     pub(super) is_in_line: bool,
@@ -46,7 +46,7 @@ impl Entrants {
     pub fn restore(pages: Vec<Arc<EntrantsPage>>) -> Self {
         let mut entrants = Self::default();
         for (entrant, number) in pages.iter().flat_map(|page| &page.rows).zip(0..) {
-            entrants.numbers.add(entrant.lot as u32, number);
+            entrants.numbers.add(entrant.lot.0 as u32, number);
             entrants.line_up(entrant);
         }
         Self { pages, ..entrants }
@@ -56,12 +56,12 @@ impl Entrants {
         self.pages[(number / PAGE_ENTRANTS) as usize].rows[(number % PAGE_ENTRANTS) as usize]
     }
 
-    fn number(&self, lot: u64) -> Option<u32> {
-        self.numbers.find(lot as u32, |number| self.row(number).lot == lot)
+    fn number(&self, lot: Lot) -> Option<u32> {
+        self.numbers.find(lot.0 as u32, |number| self.row(number).lot == lot)
     }
 
     /// A newcomer has the default rank.
-    pub fn get(&self, lot: u64) -> Entrant {
+    pub fn get(&self, lot: Lot) -> Entrant {
         self.number(lot).map_or(Entrant { lot, ..Entrant::default() }, |number| self.row(number))
     }
 
@@ -76,7 +76,7 @@ impl Entrants {
         self.line_up(&entrant);
     }
 
-    fn add(&mut self, lot: u64) -> u32 {
+    fn add(&mut self, lot: Lot) -> u32 {
         if self.pages.last().is_none_or(|last| last.rows.len() == PAGE_ENTRANTS as usize) {
             self.pages.push(Arc::default());
         }
@@ -85,7 +85,7 @@ impl Entrants {
         let number = full_pages as u32 * PAGE_ENTRANTS + rows.len() as u32;
         rows.reserve_exact(PAGE_ENTRANTS as usize - rows.len());
         rows.push(Entrant::default());
-        self.numbers.add(lot as u32, number);
+        self.numbers.add(lot.0 as u32, number);
         number
     }
 

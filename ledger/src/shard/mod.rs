@@ -143,16 +143,14 @@ impl Rules for Shard {
             &Command::Fed { test, position } => {
                 done((self.backlog(test).fed != position).then_some(Event::Fed { test, position }))
             }
-            Command::Join { sale, revision, buyer, reach } => self.in_sale(*sale, |branch| {
+            Command::Join { sale, revision, lot, reach } => self.in_sale(*sale, |branch| {
                 if branch.head.sale.revision < *revision {
                     Decision::only(Reply::Behind)
                 } else {
-                    branch.join(buyer, *reach, now)
+                    branch.join(*lot, *reach, now)
                 }
             }),
-            Command::Guess { sale, buyer, is_right } => {
-                self.in_sale(*sale, |branch| branch.guess(buyer, *is_right, now))
-            }
+            Command::Guess { sale, lot, is_right } => self.in_sale(*sale, |branch| branch.guess(*lot, *is_right, now)),
             &Command::ReadQueue { sale, reach } => {
                 self.in_sale(sale, |branch| Decision::only(Reply::Ladder(branch.ladder(reach, now).into())))
             }

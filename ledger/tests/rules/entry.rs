@@ -47,7 +47,7 @@ fn a_pass_from_before_a_challenge_or_a_queue_was_added_skips_neither() {
 fn a_day_of_guessing_gets_fifteen_tries_and_no_hint_in_between() {
     let (mut world, mut tries) = (world_with(Entry::default()), 0);
     let guess = |world: &mut World, buyer: &str, is_right| {
-        world.send(GroupId(1), Command::Guess { sale: world.sale.no, buyer: buyer.into(), is_right })
+        world.send(GroupId(1), Command::Guess { sale: world.sale.no, lot: world.sale.secret.lot(buyer), is_right })
     };
     while world.now < START + 86_400_000 {
         match guess(&mut world, "bot1", false) {

@@ -38,7 +38,7 @@ fn commands_records_and_checkpoints_keep_their_encoding() {
     });
     let rank = world.join("u2");
     world.tend();
-    world.send(GroupId(2), Command::Guess { sale: world.sale.no, buyer: "u2".into(), is_right: false });
+    world.send(GroupId(2), Command::Guess { sale: world.sale.no, lot: world.sale.secret.lot("u2"), is_right: false });
     world.buy_with("u2", "4", Verdict::Pass(Pass { expires_at: world.now + 1, vetted: true, rank: Some(rank) }));
     world.tell_catalog(catalog::Command::Block { buyer: "u3".into(), is_blocked: true });
 

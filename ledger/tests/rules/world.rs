@@ -191,7 +191,8 @@ impl World {
 
     pub fn join(&mut self, buyer: &str) -> Rank {
         let (Sale { no: sale, revision, .. }, reach) = (Sale::clone(&self.sale), self.cursor().reach());
-        let Reply::Rank(rank) = self.send(home(buyer), Command::Join { sale, revision, buyer: buyer.into(), reach })
+        let Reply::Rank(rank) =
+            self.send(home(buyer), Command::Join { sale, revision, lot: self.sale.secret.lot(buyer), reach })
         else {
             panic!("no place")
         };

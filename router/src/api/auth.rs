@@ -120,11 +120,13 @@ impl Doorman {
     }
 
     async fn buyer_of(&self, token: &[u8]) -> Result<Text, Problem> {
+        if let Some(claims) = self.keys.read().1.accept(token) {
+            return claims.buyer(proto::now());
+        }
         let token = Token::read(token)?;
-        let claims = match &self.jwks {
-            Some(jwks) if !token.is_shared() => Box::pin(jwks.verify(&token)).await?,
-            _ => self.keys.read().1.verify(&token)?,
-        };
-        claims.buyer(proto::now())
+        match &self.jwks {
+            Some(jwks) if !token.is_shared() => Box::pin(jwks.verify(&token)).await?.buyer(proto::now()),
+            _ => Err(self.keys.read().1.why_not(&token)),
+        }
     }
 }

@@ -99,7 +99,7 @@ impl Router {
         let judged = solution.as_ref().and_then(|solution| listing.seal.judge(entry, buyer, solution, self.now()));
         // A sum has few answers, so the buyer's shard counts the tries, whichever routers they come through.
         if let Some(is_right) = judged.filter(|_| entry.challenge() == terms::Challenge::Sum) {
-            let guess = Command::Guess { sale: listing.sale.no, buyer: buyer.clone(), is_right };
+            let guess = Command::Guess { sale: listing.sale.no, lot: listing.sale.secret.lot(buyer), is_right };
             self.tell(listing, listing.ring.home(buyer), guess, &mut effort_from(start).in_crowd()).await?;
         }
         if judged == Some(true) {
@@ -156,7 +156,7 @@ impl Router {
     ) -> Result<Rank, Failure> {
         let (sale, buyer) = (&listing.sale, &request.buyer);
         self.vet(listing, &sale.terms.entry(), request, start).await?;
-        let join = Command::Join { sale: sale.no, revision: sale.revision, buyer: buyer.clone(), reach };
+        let join = Command::Join { sale: sale.no, revision: sale.revision, lot: sale.secret.lot(buyer), reach };
         match self.tell(listing, listing.ring.home(buyer), join, &mut effort_from(start).in_crowd()).await? {
             Reply::Rank(rank) => Ok(rank),
             other => unreachable!("joining was answered {other:?}"),

@@ -13,7 +13,7 @@ use crate::effort::Lane;
 use crate::{Effort, Failure};
 
 /// For each lane, in commands, as all sizes here.
-const MAX_QUEUED: [usize; 2] = [131_072, 32_768];
+const MAX_QUEUED: [usize; 2] = [131_072, 24_576];
 /// Once the crowd's first has waited this long for a leader that is there, those who come now would wait in vain.
 const LONGEST_WAIT: Duration = Duration::from_secs(1);
 

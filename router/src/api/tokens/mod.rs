@@ -104,15 +104,20 @@ impl SharedSecrets {
         Ok(Self { keys, validation: validation(Algorithm::HS256) })
     }
 
-    pub fn verify(&self, token: &Token) -> Result<Claims, Problem> {
+    /// Most tokens are good, and are spared a second reading of their header.
+    pub fn accept(&self, token: &[u8]) -> Option<Claims> {
+        self.keys.iter().find_map(|key| Some(jsonwebtoken::decode(token, key, &self.validation).ok()?.claims))
+    }
+
+    pub fn why_not(&self, token: &Token) -> Problem {
         if !token.is_shared() {
-            return Err(refusal(format_args!(
+            return refusal(format_args!(
                 "is signed with {:?}, and a router without --jwks-url takes only HS256",
                 token.algorithm
-            )));
+            ));
         }
         let verified = token.verify(self.keys.iter().map(|key| (key, &self.validation)));
-        verified.unwrap_or_else(|| Err(refusal("is not signed with this cluster's buyer secret")))
+        verified.and_then(Result::err).unwrap_or_else(|| refusal("is not signed with this cluster's buyer secret"))
     }
 }
 
