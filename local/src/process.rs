@@ -6,7 +6,8 @@ use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 use anyhow::{Context, Result, ensure};
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::io::retry_on_intr;
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process, waitid};
 
 pub struct Process {
     child: Child,
@@ -31,6 +32,12 @@ impl Process {
     pub fn signal(&mut self, signal: Signal) {
         if self.exit_status().is_none() {
             kill_process(Pid::from_child(&self.child), signal).expect("a child can be signalled");
+            // One thread takes the signal, and the others work on until it gets a core.
+            if signal == Signal::STOP {
+                let until = WaitIdOptions::STOPPED | WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
+                retry_on_intr(|| waitid(WaitId::Pid(Pid::from_child(&self.child)), until))
+                    .expect("a child can be waited for");
+            }
         }
     }
 
