@@ -89,6 +89,7 @@ impl Client {
         let response = request.send().await.map_err(|error| {
             let (is_connect, error) = (error.is_connect(), anyhow::Error::from(error));
             match is_connect {
+                true if error.root_cause().to_string().contains("certificate") => anyhow!("can't trust the certificate of {url} ({}). Set SSL_CERT_FILE to its authority's. One that signs itself must have CA:FALSE", error.root_cause()),
                 true => anyhow!(
                     "no router answers at {url} ({}). Start one, or set STOCKADE_URL to its address",
                     error.root_cause()

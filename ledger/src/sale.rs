@@ -58,6 +58,10 @@ impl Sale {
         self.terms.settings.starts_at.is_some_and(|start| now < start)
     }
 
+    pub fn is_queueing(&self, now: Millis) -> bool {
+        self.terms.entry().queue() && self.phase(now) != Phase::Ended
+    }
+
     /// To those who have neither key.
     pub fn is_visible(&self, now: Millis) -> bool {
         self.terms.visible_at().is_none_or(|time| time <= now)

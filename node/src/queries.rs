@@ -8,7 +8,7 @@ use ledger::shard::{Backlog, Event, Shard};
 use ledger::{Order, Record};
 use proto::codec::{decode, encode};
 use proto::query::{
-    ChangesSince, ListOrders, Query, Question, ReadBuckets, ReadDigest, RecountOrders, Tail, TailJournal,
+    ChangesSince, ListOrders, Query, Question, ReadBuckets, ReadDigest, ReadOrder, RecountOrders, Tail, TailJournal,
 };
 use tokio::task::block_in_place;
 
@@ -28,6 +28,9 @@ pub async fn answer(kind: &Kind, query: Query) -> io::Result<Vec<u8>> {
             reply::<ReadBuckets>(shard.lock().state.read(sale, &items))
         }
         (Kind::Shard(shard), Query::ReadDigest(ReadDigest {})) => reply::<ReadDigest>(shard.lock().state.digest()),
+        (Kind::Shard(shard), Query::ReadOrder(ReadOrder { id })) => {
+            reply::<ReadOrder>(shard.lock_with(once(id.sale))?.state.order(id))
+        }
         (Kind::Shard(shard), Query::ListOrders(ListOrders { sale, filter })) => {
             let extract = shard.lock_with(once(sale))?.state.extract(sale, filter.buyer.as_deref());
             block_in_place(|| reply::<ListOrders>(extract.map(|extract| extract.list(&filter)).unwrap_or_default()))

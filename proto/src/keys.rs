@@ -49,9 +49,14 @@ impl Keys {
             ensure!(values.next().is_none(), "{} has two lines {name}=", path.display());
             let is_short = value.is_some_and(|value| value.len() < MIN_KEY_BYTES);
             ensure!(!is_short, "{name} in {} needs at least {MIN_KEY_BYTES} characters", path.display());
+            let is_quoted = value.is_some_and(|value| value.starts_with(['"', '\'']));
+            ensure!(!is_quoted, "{name} in {} must have no quotes around it", path.display());
             Ok(value.map(String::from))
         };
         let key = |name: &str| {
+            let mut endings = text.lines().filter_map(|line| Some(line.strip_prefix(name)?.split_once('=')?.0));
+            let is_misspelt = endings.any(|ending| !["", PREVIOUS].contains(&ending));
+            ensure!(!is_misspelt, "in {}, only `=` or `{PREVIOUS}=` may follow {name}", path.display());
             let current = value(name)?.with_context(|| format!("{} needs a line {name}=", path.display()))?;
             anyhow::Ok(Key { current, previous: value(&format!("{name}{PREVIOUS}"))? })
         };

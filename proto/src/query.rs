@@ -7,7 +7,7 @@ use ledger::catalog::Changes;
 use ledger::shard::{Backlog, Filter, OrderPage};
 use ledger::sweep::Digest;
 use ledger::view::Reading;
-use ledger::{ItemNo, Order, SaleNo};
+use ledger::{ItemNo, Order, OrderId, SaleNo};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -47,6 +47,8 @@ questions! {
     ChangesSince { revision: u64 } -> Changes;
     ReadBuckets { sale: SaleNo, items: Vec<ItemNo> } -> Reading;
     ReadDigest {} -> Digest;
+    /// Unlike the command, it keeps no batch waiting while an ended sale's orders are read from disk.
+    ReadOrder { id: OrderId } -> Option<Order>;
     ListOrders { sale: SaleNo, filter: Filter } -> OrderPage;
     /// Answered with the number of the sale's events that Postgres is not known to have, too.
     RecountOrders { sale: SaleNo, test: bool } -> (Recount, u64);

@@ -12,7 +12,7 @@ use tokio::time::Instant;
 
 use crate::directory::Listing;
 use crate::orders::{effort_from, in_time};
-use crate::{Failure, OrderRequest, Placed, Router};
+use crate::{Failure, Lane, OrderRequest, Placed, Router};
 
 /// Purchases with their places in the call, as many as one entry holds.
 #[derive(Default)]
@@ -59,7 +59,7 @@ impl Router {
         start: Instant,
         settled: &impl Fn(usize, Result<Placed, Failure>),
     ) {
-        let mut effort = effort_from(start).in_crowd();
+        let mut effort = effort_from(start).in_lane(Lane::NewOrders);
         let commands =
             purchases.iter().map(|(_, request, verdict)| listing.place(&request.purchase, *verdict)).collect();
         let mut replies = match in_time(start, self.shard(home).call_together(commands, &mut effort)).await {

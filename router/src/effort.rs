@@ -14,12 +14,15 @@ pub struct Effort {
     pub lane: Lane,
 }
 
+/// A batch takes all that waits in one lane before any of the next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Lane {
     /// For payments, the operator, and what keeps a sale going.
     First,
-    /// For new orders and the way to a pass, which wait behind the others and are shed under overload.
-    Crowd,
+    /// This and the next are shed under overload.
+    NewOrders,
+    /// For joins, guesses and buyers' own reads, which must not keep those who were admitted from ordering.
+    Last,
 }
 
 impl Effort {
@@ -31,8 +34,8 @@ impl Effort {
         Self { deadline, doubtful: false, lane: Lane::First }
     }
 
-    pub fn in_crowd(self) -> Self {
-        Self { lane: Lane::Crowd, ..self }
+    pub fn in_lane(self, lane: Lane) -> Self {
+        Self { lane, ..self }
     }
 
     pub fn is_spent(&self) -> bool {

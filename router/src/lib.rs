@@ -29,7 +29,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 pub use claims::Claims;
-pub use effort::Effort;
+pub use effort::{Effort, Lane};
 pub use failure::Failure;
 use ledger::catalog::Catalog;
 use ledger::shard::Shard;
@@ -41,10 +41,13 @@ pub use orders::{OrderRequest, Placed};
 use proto::cluster::{Cluster, NodeId};
 pub use ring::Ring;
 pub use sales::{Change, Expected};
+use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 
 use crate::directory::Directory;
 use crate::remote::Remote;
+
+const BUYERS_QUERIES_AT_ONCE: usize = 256;
 
 pub struct Router {
     cluster: Cluster,
@@ -52,6 +55,7 @@ pub struct Router {
     shards: BTreeMap<GroupId, Arc<Line<Shard>>>,
     directory: Directory,
     claims: Claims,
+    buyers_queries: Semaphore,
 }
 
 impl Router {
@@ -77,6 +81,7 @@ impl Router {
             shards: cluster.shard_ids().map(|shard| (shard, Line::new(shard, replicas(shard)))).collect(),
             directory: Directory::default(),
             claims,
+            buyers_queries: Semaphore::new(BUYERS_QUERIES_AT_ONCE),
             cluster,
         });
         tasks.spawn(Line::run_together(vec![router.catalog.clone()]));

@@ -28,7 +28,9 @@ impl FromStr for Rate {
                 seconds: if seconds.is_empty() { 1 } else { seconds.parse().ok()? },
             })
         };
-        parse().filter(|rate| rate.calls > 0 && rate.seconds > 0).ok_or("it must be like 5/5s or 200/s, or off")
+        parse()
+            .filter(|rate| rate.calls > 0 && rate.seconds > 0)
+            .ok_or("it must be calls and seconds, such as 5/5s or 200/s, or off")
     }
 }
 

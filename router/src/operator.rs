@@ -11,7 +11,7 @@ use tokio::time::{Instant, timeout_at};
 
 use crate::directory::Listing;
 use crate::sales::BUDGET;
-use crate::{Effort, Failure, Router};
+use crate::{Effort, Failure, Lane, Router};
 
 /// Enough for several million holds.
 const EXTENDING_BUDGET: Duration = Duration::from_secs(45);
@@ -26,9 +26,20 @@ impl Router {
     /// It holds on this router when it returns, and on the others once they have next read the catalog.
     pub async fn block(&self, buyer: Text, is_blocked: bool) -> Result<(), Failure> {
         let mut effort = Effort::lasting(BUDGET);
-        let reply = self.catalog.call(catalog::Command::Block { buyer, is_blocked }, &mut effort).await;
+        let reply = self.catalog.call(catalog::Command::Block { buyer: buyer.clone(), is_blocked }, &mut effort).await;
         effort.conclude(reply)?;
-        self.refresh(Instant::now() + BUDGET).await.map_err(|_| Failure::Unknown)
+        self.refresh(Instant::now() + BUDGET).await.map_err(|_| Failure::Unknown)?;
+        let set_aside = async |listing: Arc<Listing>| {
+            let command = Command::SetAside { sale: listing.sale.no, lot: listing.sale.secret.lot(&buyer), is_blocked };
+            self.tell(&listing, listing.ring.home(&buyer), command, &mut Effort::lasting(BUDGET)).await
+        };
+        let queued = self.directory.page(None, usize::MAX, |sale| sale.is_queueing(self.now()));
+        join_all(queued.into_iter().map(set_aside))
+            .await
+            .iter()
+            .all(Result::is_ok)
+            .then_some(())
+            .ok_or(Failure::Unknown)
     }
 
     pub async fn blocked(&self, after: Option<&str>, limit: usize) -> Result<Vec<Text>, Failure> {
@@ -42,8 +53,10 @@ impl Router {
             Filter { buyer: Some(buyer), status: Some(Status::Held), after: None, limit: CANCELLED_AT_ONCE };
         let mut cancelled = 0;
         loop {
-            let page =
-                self.list_orders(sale, filter.clone()).await.map_err(|failure| partly_done(cancelled > 0, failure))?;
+            let page = self
+                .list_orders(sale, filter.clone(), Lane::First)
+                .await
+                .map_err(|failure| partly_done(cancelled > 0, failure))?;
             for outcome in
                 join_all(page.orders.iter().map(|order| self.step(order.id, Step::Cancel, Instant::now()))).await
             {

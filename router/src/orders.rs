@@ -8,12 +8,13 @@ use std::time::Duration;
 use futures_util::future::try_join_all;
 use ledger::refill::Waiter;
 use ledger::shard::{Command, Filter, OrderPage, Refusal, Reply, Step, Supply};
-use ledger::{GroupId, Order, OrderId, Purchase, SaleNo, Text, Verdict};
-use proto::query::ListOrders;
+use ledger::{GroupId, Order, OrderId, Phase, Purchase, SaleNo, Text, Verdict};
+use proto::query::{ListOrders, ReadOrder};
+use tokio::sync::SemaphorePermit;
 use tokio::time::{Instant, timeout_at};
 
 use crate::directory::Listing;
-use crate::{Effort, Failure, Router};
+use crate::{Effort, Failure, Lane, Router};
 
 /// How long an order call keeps trying, which sees it through an election.
 const BUDGET: Duration = Duration::from_millis(3500);
@@ -65,7 +66,7 @@ impl Router {
         request: &OrderRequest,
         start: Instant,
     ) -> Result<Placed, Failure> {
-        self.place_with(effort_from(start).in_crowd(), sale, request, start, false).await
+        self.place_with(effort_from(start).in_lane(Lane::NewOrders), sale, request, start, false).await
     }
 
     pub(crate) fn verdict(&self, listing: &Listing, OrderRequest { purchase, pass }: &OrderRequest) -> Verdict {
@@ -147,22 +148,34 @@ impl Router {
         Ok(order)
     }
 
-    pub async fn read_order(&self, id: OrderId, start: Instant) -> Result<Arc<Order>, Failure> {
+    pub async fn read_order(&self, id: OrderId, lane: Lane, start: Instant) -> Result<Arc<Order>, Failure> {
         self.check_shard_of(id)?;
+        let has_ended = |listing: Arc<Listing>| listing.sale.phase(self.now()) == Phase::Ended;
+        if self.directory.by_no(id.sale).is_some_and(has_ended) {
+            let _turn = self.turn_to_ask(lane)?;
+            let order = Box::pin(self.shard(id.shard).ask(ReadOrder { id }, start + BUDGET + GRACE)).await?;
+            return order.map(Arc::new).ok_or_else(|| Refusal::OrderNotFound.into());
+        }
         // A read changes nothing, so it is never in doubt.
-        let mut effort = effort_from(start);
+        let mut effort = effort_from(start).in_lane(lane);
         let reply = timeout_at(start + BUDGET + GRACE, self.shard(id.shard).call(Command::Read(id), &mut effort)).await;
         into_order(reply.unwrap_or(Err(Failure::Unreachable(id.shard)))?)
     }
 
     /// The first of a sale's orders that pass the filter.
-    pub async fn list_orders(&self, sale: &str, filter: Filter) -> Result<OrderPage, Failure> {
+    pub async fn list_orders(&self, sale: &str, filter: Filter, lane: Lane) -> Result<OrderPage, Failure> {
+        let _turn = self.turn_to_ask(lane)?;
         let deadline = Instant::now() + BUDGET + GRACE;
         let listing = self.find(|directory| directory.by_id(sale), deadline).await?;
         let shards =
             filter.buyer.as_ref().map_or_else(|| listing.sale.ring.clone(), |buyer| vec![listing.ring.home(buyer)]);
         let ask = |shard| self.shard(shard).ask(ListOrders { sale: listing.sale.no, filter: filter.clone() }, deadline);
         Ok(OrderPage::merge(try_join_all(shards.into_iter().map(ask)).await?, filter.limit))
+    }
+
+    /// Queries are not batched and so have no lanes. Those of buyers are few at a time instead.
+    fn turn_to_ask(&self, lane: Lane) -> Result<Option<SemaphorePermit<'_>>, Failure> {
+        (lane != Lane::First).then(|| self.buyers_queries.try_acquire()).transpose().map_err(|_| Failure::Overloaded)
     }
 
     fn check_shard_of(&self, id: OrderId) -> Result<(), Failure> {

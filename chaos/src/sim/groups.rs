@@ -116,6 +116,7 @@ impl World {
             Query::ListOrders(of) => {
                 encode(&shard().extract(of.sale, None).map(|all| all.list(&of.filter)).unwrap_or_default())
             }
+            Query::ReadOrder(read) => encode(&shard().order(read.id)),
             Query::ReadDigest(_) => encode(&shard().digest()),
             Query::RecountOrders(of) => {
                 encode(&(shard().extract(of.sale, None).map(|extract| extract.recount()).unwrap_or_default(), 0u64))

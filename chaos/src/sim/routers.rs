@@ -9,7 +9,7 @@ use ledger::shard::{self, Conflict, Filter, Refusal};
 use ledger::terms::{Details, Draft, Edit, ItemDraft, Limit, Settings};
 use ledger::view::Shortage;
 use ledger::{Ask, Millis, Phase, Purchase};
-use router::{Claims, Expected, Failure, Node, OrderRequest, Placed, Router};
+use router::{Claims, Expected, Failure, Lane, Node, OrderRequest, Placed, Router};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, timeout};
 
@@ -128,10 +128,10 @@ async fn carry_out(router: &Arc<Router>, request: &Request, in_batch: bool) -> R
             };
             Outcome::Found(seen(&*router.step(id(order), step, now).await?))
         }
-        Request::Read { order } => Outcome::Found(seen(&*router.read_order(id(order), now).await?)),
+        Request::Read { order } => Outcome::Found(seen(&*router.read_order(id(order), Lane::First, now).await?)),
         Request::List => {
             let all = Filter { buyer: None, status: None, after: None, limit: usize::MAX };
-            Outcome::Listed(router.list_orders(SALE, all).await?.orders.iter().map(seen).collect())
+            Outcome::Listed(router.list_orders(SALE, all, Lane::First).await?.orders.iter().map(seen).collect())
         }
     })
 }

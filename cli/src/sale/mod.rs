@@ -101,6 +101,10 @@ impl Sale {
             }
             Action::ExtendHolds { id, until } => {
                 let from_now = until.parse().and_then(|span: SignedDuration| Timestamp::now().checked_add(span));
+                ensure!(
+                    from_now.is_ok() || until.contains('-'),
+                    "--until must be like 30m, 2h or 2027-03-01T11:00+08:00"
+                );
                 let expires_at = from_now.map_or(until, |time| time.to_string());
                 tell(post(&id, "/extend-holds", json!({"expires_at": expires_at})).await?, describe_extension)
             }

@@ -119,6 +119,8 @@ async fn a_bad_sale_is_refused_by_the_name_of_its_field_and_not_created() {
         ("entry", json!({"challenge": "captcha"}), "expected one of `none`, `work`, `sum`"),
         ("entry", json!({"pass_seconds": 0}), "`entry.pass_seconds` must be from 1"),
         ("entry", json!({"work_bits": 64}), "`entry.work_bits` must be from 1"),
+        ("entry", json!({"challenge": true}), "expected a string"),
+        ("entry", json!({"work_bits": 20}), "does nothing unless"),
         ("entry", json!(true), "`entry`"),
         ("orders_per_second", json!(0), "`orders_per_second` must be from 1"),
         ("regions", json!({"eu": 1}), "`regions` is not supported yet"),

@@ -46,10 +46,12 @@ fn the_table_has_every_route() {
 async fn every_route_answers_every_caller_as_the_sale_s_terms_say() {
     let mut cluster = Cluster::running(3, 3);
     let admin = cluster.router("--buyer-limit off").await;
+    let ring = router::Ring::new(&cluster.config.shard_ids().collect::<Vec<_>>());
+    let neighbour = cluster.buyers_on(ring.home("u").0, 1).remove(0);
     let callers = [
         admin.with_key(None),
         admin.with_key(Some(&cluster.keys.admin.current[1..])),
-        cluster.buyer(&admin, "other"),
+        cluster.buyer(&admin, &neighbour),
         cluster.buyer(&admin, "u"),
         admin.with_key(Some(&cluster.keys.server.current)),
         admin.clone(),
@@ -66,7 +68,7 @@ async fn every_route_answers_every_caller_as_the_sale_s_terms_say() {
             match (sale, *method, *route, cells.len()) {
                 ("hidden", "GET", "SALE", _) => [0, 2, 3].into_iter().for_each(|caller| expected[caller] = 404),
                 ("hidden", .., 7) => expected[3] = 404,
-                ("closed", .., 7) => expected[3] = 403,
+                ("closed", .., 7) => expected[2..4].fill(403),
                 _ => {}
             }
             let body = match route.rsplit('/').next().unwrap() {

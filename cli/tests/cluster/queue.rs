@@ -67,7 +67,6 @@ async fn when_the_first_hundred_never_order_the_next_are_admitted_and_all_stock_
     assert!((1..100).contains(&positions[..100].iter().filter(|position| **position <= 100).count()), "no shuffle");
 
     api.patch_sale(json!({"starts_at": in_seconds(0)})).await.is("200");
-    until_length(&api, 150, 100).await;
     let is_first = |nth: &usize| positions[*nth] <= 100;
     let shop = async |nth: usize| {
         let mut ticket = tickets[nth].clone();
@@ -130,6 +129,47 @@ async fn a_ticket_is_one_buyer_s_and_a_lapsed_one_goes_to_the_back() {
     api.step(&held, "cancel", json!({})).await.is("200");
     let is_new = async || poll(&api, 0, &tickets[0]).await.body["ticket"].as_str().is_some_and(|new| new != tickets[0]);
     until("a new ticket", true, is_new).await;
+    api.patch_sale(json!({"entry": {"pass_seconds": 3600}})).await.is("200");
+    let is_last = async || {
+        let (queue, own) = (api.get("/v1/sales/s/queue").await.body, ask(&api, 0, None).await);
+        own.body["position"].as_u64().unwrap_or(0) == queue["waiting"]
+    };
+    until("a place at the back", true, is_last).await;
+}
+
+#[tokio::test]
+async fn the_queue_does_not_wait_for_a_blocked_buyer_who_keeps_their_place_for_an_unblock() {
+    let (cluster, api) = Cluster::start().await;
+    let held = all_held(&api).await;
+    let tickets = line_up(std::slice::from_ref(&api), 4).await;
+    cluster.run(&api, "buyer block u-0 u-2").succeeds();
+    api.step(&held, "cancel", json!({})).await.is("200");
+    until_admitted(&api, 1).await;
+    poll(&api, 0, &tickets[0]).await.is("403 buyer_blocked");
+    until_length(&api, 1, 1).await;
+    cluster.run(&api, "buyer unblock u-2").succeeds();
+    until_length(&api, 2, 1).await;
+    assert_eq!(poll(&api, 2, &tickets[2]).await.body["position"], 1);
+}
+
+#[tokio::test]
+async fn a_challenge_that_is_added_is_put_to_those_in_line_who_keep_their_places() {
+    let (cluster, api) = Cluster::start().await;
+    let held = all_held(&api).await;
+    let buyer = cluster.buyer(&api, "u");
+    let ticket = buyer.pass(json!({})).await.is("202").text("ticket");
+    line_up(std::slice::from_ref(&api), 1).await;
+    api.patch_sale(json!({"entry": {"challenge": "work", "work_bits": 1}})).await.is("200");
+    let id = buyer.pass(json!({"ticket": ticket})).await.is("403 challenge_required").body["challenge"]["id"].clone();
+    let solve =
+        async |n| buyer.pass(json!({"ticket": ticket, "solution": format!("{}.{n}", id.as_str().unwrap())})).await;
+    let place = crowd(40, 1, solve).await.into_iter().find(|answer| answer.status == 202).unwrap();
+    assert_eq!(place.body["position"], 1);
+
+    api.step(&held, "cancel", json!({})).await.is("200");
+    let poll = async || buyer.pass(json!({"ticket": place.text("ticket")})).await;
+    until("an admission", 200, async || poll().await.status).await;
+    buyer.buy_with_pass("u", &poll().await.text("pass")).await.is("201");
 }
 
 #[tokio::test]

@@ -41,6 +41,7 @@ async fn forged_and_expired_tokens_are_refused_with_the_cause() {
     let grafted = format!("{}.{}", other.rsplit_once('.').unwrap().0, own.rsplit_once('.').unwrap().1);
     for (token, cause) in [
         (signed("exp", json!(now - 1)), "has expired"),
+        (signed("exp", json!(now * 1000)), "in milliseconds"),
         (signed("exp", Value::Null), "missing field `exp`"),
         (signed("exp", json!("never")), "a number `exp`"),
         (signed("nbf", json!(now + 3000)), "`nbf`"),
@@ -76,9 +77,15 @@ async fn keys_rotate_with_no_restart_and_reach_no_log() {
         [audit, with_token(&api, server).await.status, with_token(&api, &hs256(secret, &claims("u"))).await.status]
     };
 
-    fs::write(&path, old.replace("SERVER_KEY=", "SERVER_KEY ")).unwrap();
-    router.logs("needs a line STOCKADE_SERVER_KEY=").await;
-    assert_eq!([statuses(&old).await, statuses(&new).await], [[200; 3], [401; 3]]);
+    for (mistake, cause) in [
+        (new.replace("SERVER_KEY=", "SERVER_KEY "), "needs a line STOCKADE_SERVER_KEY="),
+        (new.replace('=', "=\""), "no quotes"),
+        (format!("{new}{}", old.replace('=', "_PREV=")), "only `=` or `_PREVIOUS=` may follow"),
+    ] {
+        fs::write(&path, mistake).unwrap();
+        router.logs(cause).await;
+        assert_eq!([statuses(&old).await, statuses(&new).await], [[200; 3], [401; 3]]);
+    }
 
     fs::write(&path, format!("{new}{}", old.replace('=', "_PREVIOUS="))).unwrap();
     until("the new keys", [200; 3], async || {

@@ -56,6 +56,12 @@ pub enum Command {
         lot: Lot,
         reach: Reach,
     },
+    /// Keeps no unit for this buyer while they are blocked, so that the queue does not wait for them.
+    SetAside {
+        sale: SaleNo,
+        lot: Lot,
+        is_blocked: bool,
+    },
     /// Counts an answer to a challenge, before the router says whether it was right.
     Guess {
         sale: SaleNo,
@@ -81,6 +87,7 @@ impl Command {
         match self {
             Self::Place { sale, .. }
             | Self::Join { sale, .. }
+            | Self::SetAside { sale, .. }
             | Self::Guess { sale, .. }
             | Self::ReadQueue { sale, .. }
             | Self::ExtendHolds { sale, .. } => Some(*sale),

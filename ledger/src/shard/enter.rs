@@ -29,7 +29,7 @@ impl Branch {
         } else {
             Rank::arriving(now, self.book().entrants.last_rank.max(reach.admitted), self.head.shard)
         };
-        Decision::with(Reply::Rank(rank), self.noting(Entrant { rank, is_in_line: true, ..entrant }))
+        Decision::with(Reply::Rank(rank), self.noting(Entrant { rank, is_in_line: true, is_blocked: false, ..entrant }))
     }
 
     /// An admitted buyer who orders stops counting as one whom a unit is kept for.
@@ -37,6 +37,13 @@ impl Branch {
         let Verdict::Pass(Pass { rank: Some(rank), .. }) = *verdict else { return None };
         let entrant = self.book().entrants.get(self.head.sale.secret.lot(buyer));
         (entrant.is_in_line && entrant.rank == rank).then(|| self.noting(Entrant { is_in_line: false, ..entrant }))
+    }
+
+    pub fn set_aside(&self, lot: Lot, is_blocked: bool) -> Decision<Shard> {
+        let entrant = self.book().entrants.get(lot);
+        let is_news = entrant.is_in_line && entrant.is_blocked != is_blocked;
+        let event = is_news.then(|| self.noting(Entrant { is_blocked, ..entrant }));
+        Decision { reply: Reply::Done, events: event.into_iter().collect() }
     }
 
     /// A buyer who is barred is not told whether the guess was right.

@@ -20,6 +20,8 @@ pub struct Entrant {
     pub(super) rank: Rank,
     /// They have a place, and have not ordered from it.
     pub(super) is_in_line: bool,
+    /// Their place is kept, and no unit for it.
+    pub(super) is_blocked: bool,
     /// Wrong answers to the challenge.
     pub(super) misses: u8,
     /// In seconds since the Unix epoch.
@@ -91,7 +93,7 @@ impl Entrants {
 
     fn line_up(&mut self, entrant: &Entrant) {
         self.last_rank = self.last_rank.max(entrant.rank);
-        if entrant.is_in_line {
+        if entrant.is_in_line && !entrant.is_blocked {
             self.line.insert(entrant.rank);
         }
     }

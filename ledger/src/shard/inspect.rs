@@ -66,6 +66,10 @@ impl Shard {
         }
     }
 
+    pub fn order(&self, id: OrderId) -> Option<Order> {
+        self.branches.get(&id.sale)?.find(id)
+    }
+
     pub fn digest(&self) -> Digest {
         let digest = |head: &Head| SaleDigest { revision: head.sale.revision, flows: head.flows.clone() };
         self.branches.iter().map(|(sale, branch)| (*sale, digest(&branch.head))).collect()

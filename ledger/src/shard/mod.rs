@@ -150,6 +150,9 @@ impl Rules for Shard {
                     branch.join(*lot, *reach, now)
                 }
             }),
+            &Command::SetAside { sale, lot, is_blocked } => {
+                self.in_sale(sale, |branch| branch.set_aside(lot, is_blocked))
+            }
             Command::Guess { sale, lot, is_right } => self.in_sale(*sale, |branch| branch.guess(*lot, *is_right, now)),
             &Command::ReadQueue { sale, reach } => {
                 self.in_sale(sale, |branch| Decision::only(Reply::Ladder(branch.ladder(reach, now).into())))

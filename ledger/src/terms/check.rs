@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use super::{Details, Item, Limit, Settings, Terms};
+use super::{Details, Entry, Item, Limit, Settings, Terms};
 use crate::Currency;
 use crate::input::{
     Invalid, MAX_HOLD_SECONDS, MAX_ITEMS, MAX_NAME_BYTES, MAX_PASS_SECONDS, MAX_STOCK, MAX_WORK_BITS, check_range,
@@ -24,6 +24,9 @@ impl Terms {
         if self.max_hold_seconds() < self.hold_seconds() {
             let problem = format!("must be at least `hold_seconds`, which is {}", self.hold_seconds());
             return Err(Invalid::new("max_hold_seconds", problem));
+        }
+        if matches!(self.settings.entry, Some(Entry { challenge: None, work_bits: Some(_), .. })) {
+            return Err(Invalid::new("entry.work_bits", "does nothing unless `entry.challenge` is \"work\""));
         }
         self.items.iter().enumerate().try_for_each(|(at, item)| item.check_prices(at, currency, ""))
     }

@@ -51,5 +51,5 @@ fn commands_records_and_checkpoints_keep_their_encoding() {
         digest(&(&checkpoint.common, &branch.head, &branch.labels, &branch.pages)),
         digest(&world.catalog.state),
     ];
-    assert_eq!(found, ["285a82daa3ab9fc4", "77f24cf1d20bd36e", "3d39e274da85f6ed", "d4a4b0b3d724f87f"]);
+    assert_eq!(found, ["285a82daa3ab9fc4", "77f9795d9e5027b7", "1e5de30d98b7f18b", "232ea466d0dd88eb"]);
 }

@@ -1,16 +1,21 @@
 //! Reading a request's body, within limits.
 
+use std::convert::Infallible;
+use std::future::ready;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
 use axum::body::{Body, HttpBody};
 use bytes::Bytes;
+use futures_util::StreamExt;
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use hyper::Version;
 use hyper::body::{Frame, Incoming, SizeHint};
 use tokio::runtime::Handle;
+use tokio::sync::mpsc;
 use tokio::time::timeout;
+use tokio_stream::wrappers::UnboundedReceiverStream;
 
 use super::problem::{Code, Problem};
 
@@ -42,6 +47,21 @@ pub async fn read_body(body: Body, limit: BodyLimit) -> Result<Bytes, Problem> {
         Ok(Err(error)) => Err(Problem::new(Code::InvalidRequest, format!("the body can't be read: {error}"))),
         Err(_) => Err(Problem::new(Code::InvalidRequest, format!("the body did not arrive within {:?}", limit.time))),
     }
+}
+
+/// For a stream that lasts. It reads ahead of whoever takes the body, up to the limit, and throws away the rest. So a
+/// client that reads no answers can't leave a whole window of HTTP/2 lying in memory.
+pub fn read_ahead(body: Body, limit: BodyLimit) -> Body {
+    let (outbox, chunks) = mpsc::unbounded_channel();
+    tokio::spawn(
+        Limited::new(body, limit.bytes)
+            .into_data_stream()
+            .take_while(move |chunk| {
+                ready(chunk.as_ref().is_ok_and(|chunk| outbox.send(Bytes::copy_from_slice(chunk)).is_ok()))
+            })
+            .count(),
+    );
+    Body::from_stream(UnboundedReceiverStream::new(chunks).map(Ok::<_, Infallible>))
 }
 
 pub fn with_body(request: hyper::Request<Incoming>) -> hyper::Request<Body> {

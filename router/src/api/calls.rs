@@ -14,9 +14,9 @@ use super::Api;
 use super::auth::{Caller, Role};
 use super::orders::{Asked, Ordered};
 use super::problem::{Code, Problem};
-use crate::Failure;
 use crate::directory::Listing;
 use crate::entry::{Entered, PassRequest};
+use crate::{Failure, Lane};
 
 pub const LOOKUP_PATIENCE: Duration = Duration::from_secs(3);
 
@@ -70,15 +70,18 @@ impl Api {
     }
 
     pub async fn read(&self, caller: &Caller, id: OrderId, start: Instant) -> Result<Arc<Order>, Problem> {
-        let order = self.router.read_order(id, start).await?;
-        if let Some(buyer) = &caller.buyer {
-            if *buyer != order.buyer {
-                return Err(Refusal::OrderNotFound.into());
-            }
-            let listing = self.router.find(|directory| directory.by_no(id.sale), start + LOOKUP_PATIENCE).await?;
-            caller.check_may_trade(&listing.sale)?;
-        }
-        Ok(order)
+        let Some(buyer) = &caller.buyer else {
+            return Ok(self.router.read_order(id, Lane::First, start).await?);
+        };
+        // Ids can be guessed, so one that can't be this buyer's gets no further than the router.
+        let listing = match self.router.find(|directory| directory.by_no(id.sale), start + LOOKUP_PATIENCE).await {
+            Ok(listing) if caller.sees(&listing.sale) && listing.ring.home(buyer) == id.shard => listing,
+            Ok(_) | Err(Failure::Refused(_)) => return Err(Refusal::OrderNotFound.into()),
+            Err(failure) => return Err(failure.into()),
+        };
+        caller.check_may_trade(&listing.sale)?;
+        let order = self.router.read_order(id, Lane::Last, start).await?;
+        (*buyer == order.buyer).then_some(order).ok_or_else(|| Refusal::OrderNotFound.into())
     }
 
     pub async fn step(&self, caller: &Caller, id: OrderId, step: Step, start: Instant) -> Result<Arc<Order>, Problem> {
@@ -93,7 +96,7 @@ impl Api {
     pub async fn list(&self, caller: &Caller, sale: &str, filter: Filter) -> Result<OrderPage, Problem> {
         let filter = Filter { buyer: caller.acting_for(filter.buyer)?, ..filter };
         self.sale_to_trade(caller, sale, Instant::now()).await?;
-        Ok(self.router.list_orders(sale, filter).await?)
+        Ok(self.router.list_orders(sale, filter, if caller.has_key() { Lane::First } else { Lane::Last }).await?)
     }
 
     pub async fn enter(

@@ -194,7 +194,7 @@ impl From<Failure> for Problem {
             Failure::Challenged { challenge, is_again } => {
                 let detail = match is_again {
                     true => {
-                        "the `solution` is wrong, has expired, or is for another buyer or sale. Solve this `challenge`"
+                        "the `solution` is not the `id` of this buyer's challenge, a dot and the right answer, or has expired"
                     }
                     false => {
                         "solve the `challenge`, and repeat the call with `solution`: its `id`, a dot and the answer"

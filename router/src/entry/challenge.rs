@@ -38,6 +38,11 @@ impl Sealed for Id {
     const PURPOSE: Purpose = Purpose::Challenge;
 }
 
+/// Chinese and Japanese keyboards type full-width digits.
+fn narrow(sign: char) -> char {
+    u32::from(sign).checked_sub('０'.into()).and_then(|digit| char::from_digit(digit, 10)).unwrap_or(sign)
+}
+
 impl Seal {
     /// The answer, each as likely as any other, and the dice for the rest of the picture. The id holds neither.
     fn sum(&self, buyer: &str, id: &str) -> (u32, StdRng) {
@@ -66,7 +71,7 @@ impl Seal {
         let Id { kind, .. } =
             self.open(buyer, id).filter(|id: &Id| id.kind == entry.challenge() && now < id.expires_at)?;
         Some(if kind == terms::Challenge::Sum {
-            answer.trim().parse() == Ok(self.sum(buyer, id).0)
+            answer.trim().chars().map(narrow).collect::<String>().parse() == Ok(self.sum(buyer, id).0)
         } else {
             let start = *digest(&SHA256, solution.as_bytes()).as_ref().first_chunk()?;
             u64::from(u32::from_be_bytes(start).leading_zeros()) >= entry.work_bits()
@@ -98,6 +103,11 @@ mod tests {
             assert_eq!(ours.judge(&other, "u", &solution, 1000), None);
             assert_eq!(seal(2, 1).judge(&kind, "u", &solution, 1000), None);
         }
+    }
+
+    #[test]
+    fn digits_count_in_either_width() {
+        assert_eq!("９３0x".chars().map(narrow).collect::<String>(), "930x");
     }
 
     #[test]

@@ -13,12 +13,13 @@ use ledger::shard::{Command, Refusal, Reply};
 use ledger::terms::{self, Entry};
 use ledger::{Millis, Pass, Phase, Sale, Text};
 pub use seal::Seal;
+use seal::Ticket;
 use tokio::time::Instant;
 pub(crate) use usher::Usher;
 
 use crate::directory::Listing;
 use crate::orders::{effort_from, in_time};
-use crate::{Failure, Router};
+use crate::{Failure, Lane, Router};
 
 /// Whoever joins a queue that is shorter waits for a round, and so gets an exact position, or a pass at once.
 const SHORT_QUEUE: u64 = 500;
@@ -69,13 +70,13 @@ impl Router {
         if self.directory.is_blocked(buyer) {
             return Err(Refusal::BuyerBlocked.into());
         }
-        let open = |ticket: &String| listing.seal.open::<Rank>(buyer, ticket).ok_or(Failure::ForeignTicket);
-        let (rank, entry) = (request.ticket.as_ref().map(open).transpose()?, sale.terms.entry());
+        let open = |ticket: &String| listing.seal.open::<Ticket>(buyer, ticket).ok_or(Failure::ForeignTicket);
+        let (ticket, entry) = (request.ticket.as_ref().map(open).transpose()?, sale.terms.entry());
         if sale.phase(now) == Phase::Ended {
             return Err(Refusal::NotOpen(Phase::Ended).into());
         }
         if entry.queue() {
-            return in_time(start, self.queue(listing, request, rank, now, start)).await;
+            return in_time(start, self.queue(listing, request, ticket, now, start)).await;
         }
         if !sale.starts_after(now) && self.display(listing).await.is_sold_out {
             return Err(Failure::SoldOut);
@@ -100,7 +101,7 @@ impl Router {
         // A sum has few answers, so the buyer's shard counts the tries, whichever routers they come through.
         if let Some(is_right) = judged.filter(|_| entry.challenge() == terms::Challenge::Sum) {
             let guess = Command::Guess { sale: listing.sale.no, lot: listing.sale.secret.lot(buyer), is_right };
-            self.tell(listing, listing.ring.home(buyer), guess, &mut effort_from(start).in_crowd()).await?;
+            self.tell(listing, listing.ring.home(buyer), guess, &mut effort_from(start).in_lane(Lane::Last)).await?;
         }
         if judged == Some(true) {
             return Ok(true);
@@ -113,32 +114,40 @@ impl Router {
         self: &Arc<Self>,
         listing: &Listing,
         request: &PassRequest,
-        mut rank: Option<Rank>,
+        ticket: Option<Ticket>,
         now: Millis,
         start: Instant,
     ) -> Result<Entered, Failure> {
         let (sale, buyer, mut outlook) = (&listing.sale, &request.buyer, self.outlook(listing, start).await);
+        let (mut rank, mut vetted) = (ticket.map(|ticket| ticket.rank), None);
         loop {
             if !sale.starts_after(now) && outlook.is_sold_out(listing) {
                 return Err(Failure::SoldOut);
             }
             let (cursor, lineup) = (outlook.cursor()?, &outlook.lineup);
             let reach = cursor.reach();
-            match rank.map(|rank| (rank, cursor.turn_of(rank))) {
+            let turn = rank.map(|rank| (rank, cursor.turn_of(rank))).filter(|(_, turn)| *turn != Turn::Lapsed);
+            let vetted = match vetted {
+                Some(vetted) => vetted,
+                None if turn.is_some() && ticket.is_some_and(|ticket| ticket.vetted) => true,
+                None => *vetted.insert(self.vet(listing, &sale.terms.entry(), request, start).await?),
+            };
+            match turn {
                 Some((rank, Turn::Admitted { until })) if now < until => {
-                    return Ok(listing.admit(buyer, Pass { expires_at: until, vetted: true, rank: Some(rank) }));
+                    return Ok(listing.admit(buyer, Pass { expires_at: until, vetted, rank: Some(rank) }));
                 }
                 // An admission that has run out is about to lapse, or to begin anew after a pause or an outage.
-                Some((rank, Turn::Waiting | Turn::Admitted { .. })) => {
-                    let (ticket, position) = (listing.seal.close(buyer, &rank), lineup.position(rank, reach.admitted));
+                Some((rank, _)) => {
+                    let (ticket, position) =
+                        (listing.seal.close(buyer, &Ticket { rank, vetted }), lineup.position(rank, reach.admitted));
                     return Ok(Entered::Waiting {
                         ticket,
                         position,
                         retry_after_seconds: retry_after_seconds(sale, position, now),
                     });
                 }
-                Some((_, Turn::Lapsed)) | None => {
-                    rank = Some(Box::pin(self.join(listing, request, reach, start)).await?);
+                None => {
+                    rank = Some(Box::pin(self.join(listing, buyer, reach, start)).await?);
                     if lineup.missing().is_none() && lineup.waiting(reach.admitted) < SHORT_QUEUE {
                         outlook = Box::pin(self.outlook_since(listing, Instant::now())).await;
                     }
@@ -147,23 +156,19 @@ impl Router {
         }
     }
 
-    async fn join(
-        &self,
-        listing: &Listing,
-        request: &PassRequest,
-        reach: Reach,
-        start: Instant,
-    ) -> Result<Rank, Failure> {
-        let (sale, buyer) = (&listing.sale, &request.buyer);
-        self.vet(listing, &sale.terms.entry(), request, start).await?;
+    async fn join(&self, listing: &Listing, buyer: &str, reach: Reach, start: Instant) -> Result<Rank, Failure> {
+        let sale = &listing.sale;
         let join = Command::Join { sale: sale.no, revision: sale.revision, lot: sale.secret.lot(buyer), reach };
-        match self.tell(listing, listing.ring.home(buyer), join, &mut effort_from(start).in_crowd()).await? {
+        match self.tell(listing, listing.ring.home(buyer), join, &mut effort_from(start).in_lane(Lane::Last)).await? {
             Reply::Rank(rank) => Ok(rank),
             other => unreachable!("joining was answered {other:?}"),
         }
     }
 
     pub(crate) async fn queue_length(&self, listing: &Listing) -> Result<QueueLength, Failure> {
+        if !listing.sale.is_queueing(self.now()) {
+            return Ok(QueueLength { waiting: 0, admitted: 0 });
+        }
         let outlook = self.outlook_since(listing, Instant::now()).await;
         let (lineup, admitted) = (&outlook.lineup, outlook.cursor()?.reach().admitted);
         match lineup.missing() {

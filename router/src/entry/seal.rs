@@ -6,8 +6,8 @@ use constant_time_eq::constant_time_eq;
 use ledger::queue::Rank;
 use ledger::{Pass, Secret, append};
 use ring::hmac;
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 const TAG_BYTES: usize = 16;
 /// More than anything sealed takes, with its tag.
@@ -30,7 +30,14 @@ impl Sealed for Pass {
     const PURPOSE: Purpose = Purpose::Pass;
 }
 
-impl Sealed for Rank {
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Ticket {
+    pub rank: Rank,
+    /// As in a [`Pass`].
+    pub vetted: bool,
+}
+
+impl Sealed for Ticket {
     const PURPOSE: Purpose = Purpose::Ticket;
 }
 
@@ -83,7 +90,7 @@ pub mod tests {
         for (seal, buyer) in [(seal(2, 1), "u"), (seal(1, 2), "u"), (seal(1, 1), "v")] {
             assert_eq!(seal.open::<Pass>(buyer, &text), None);
         }
-        assert_eq!(seal(1, 1).open::<Rank>("u", &text), None);
+        assert_eq!(seal(1, 1).open::<Ticket>("u", &text), None);
 
         let bytes = BASE64.decode(&text).unwrap();
         for bit in 0..8 * bytes.len() {

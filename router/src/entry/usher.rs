@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use ledger::queue::{Cursor, Lineup};
 use ledger::shard::{Command, Reply};
-use ledger::{GroupId, Phase, SaleNo, catalog};
+use ledger::{GroupId, SaleNo, catalog};
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep, timeout_at};
 
@@ -75,7 +75,7 @@ impl Router {
         while let Some(listing) = self.directory.by_no(sale) {
             let outlook = self.outlook_since(&listing, Instant::now() - INTERVAL / 2).await;
             let has_admitted = outlook.cursor.as_ref().is_some_and(|cursor| cursor.next_lapse().is_some());
-            let is_over = !listing.sale.terms.entry().queue() || listing.sale.phase(self.now()) == Phase::Ended;
+            let is_over = !listing.sale.is_queueing(self.now());
             let is_idle = |wanted_at: &mut Instant| is_over || !has_admitted && wanted_at.elapsed() > LINGER;
             if listing.usher.post.lock().wanted_at.take_if(is_idle).is_some() {
                 return;

@@ -12,9 +12,10 @@ use tokio::time::Instant;
 use crate::effort::Lane;
 use crate::{Effort, Failure};
 
+const LANES: usize = 3;
 /// For each lane, in commands, as all sizes here.
-const MAX_QUEUED: [usize; 2] = [131_072, 24_576];
-/// Once the crowd's first has waited this long for a leader that is there, those who come now would wait in vain.
+const MAX_QUEUED: [usize; LANES] = [131_072, 24_576, 24_576];
+/// Once a lane's first has waited this long for a leader that is there, those who come now would wait in vain.
 const LONGEST_WAIT: Duration = Duration::from_secs(1);
 
 /// Commands that go in one entry, one after the other. If it fills up among them, they get fewer replies.
@@ -45,8 +46,8 @@ pub struct Queue<R: Rules> {
 
 struct Waiting<R: Rules> {
     /// These two are by [`Lane`].
-    jobs: [VecDeque<Job<R>>; 2],
-    sizes: [usize; 2],
+    jobs: [VecDeque<Job<R>>; LANES],
+    sizes: [usize; LANES],
     wanted: usize,
 }
 
@@ -56,7 +57,7 @@ impl<R: Rules> Waiting<R> {
     }
 
     fn is_full(&self, lane: Lane, has_leader: bool, now: Instant) -> bool {
-        let is_late = |first: &Job<R>| has_leader && lane == Lane::Crowd && now - first.since > LONGEST_WAIT;
+        let is_late = |first: &Job<R>| has_leader && lane != Lane::First && now - first.since > LONGEST_WAIT;
         self.sizes[lane as usize] >= MAX_QUEUED[lane as usize] || self.jobs[lane as usize].front().is_some_and(is_late)
     }
 
@@ -76,7 +77,7 @@ impl<R: Rules> Waiting<R> {
 impl<R: Rules> Queue<R> {
     pub fn new() -> Self {
         Self {
-            waiting: Mutex::new(Waiting { jobs: Default::default(), sizes: [0; 2], wanted: 1 }),
+            waiting: Mutex::new(Waiting { jobs: Default::default(), sizes: [0; LANES], wanted: 1 }),
             filled: Notify::new(),
         }
     }
@@ -85,9 +86,9 @@ impl<R: Rules> Queue<R> {
         self.waiting.lock().size()
     }
 
-    /// Whether a line that has a leader would shed more of the crowd.
+    /// Whether a line that has a leader would shed a new order.
     pub fn is_full(&self) -> bool {
-        self.waiting.lock().is_full(Lane::Crowd, true, Instant::now())
+        self.waiting.lock().is_full(Lane::NewOrders, true, Instant::now())
     }
 
     /// Gives the replies, or `None` if the effort's time ran out.
@@ -148,7 +149,7 @@ impl<R: Rules> Queue<R> {
 
     pub fn fail_overdue(&self) {
         let (mut waiting, now) = (self.waiting.lock(), Instant::now());
-        waiting.sizes = [0; 2];
+        waiting.sizes = [0; LANES];
         for job in mem::take(&mut waiting.jobs).into_iter().flatten() {
             if job.effort.deadline <= now {
                 job.finish(None);
@@ -174,21 +175,22 @@ mod tests {
     #[test]
     fn a_full_line_sheds_the_crowd_and_sends_a_payment_ahead_of_it() {
         let (queue, now) = (Queue::new(), Instant::now());
-        let taken = (0..100).take_while(|_| queue.push(job(Lane::Crowd, 1024, now), true).is_ok()).count();
-        assert_eq!(taken * 1024, MAX_QUEUED[Lane::Crowd as usize]);
+        let taken = (0..100).take_while(|_| queue.push(job(Lane::NewOrders, 1024, now), true).is_ok()).count();
+        assert_eq!(taken * 1024, MAX_QUEUED[Lane::NewOrders as usize]);
+        queue.push(job(Lane::Last, 1, now), true).unwrap();
         queue.push(job(Lane::First, 1, now), true).unwrap();
         let lanes: Vec<_> = queue.take(1).unwrap().iter().map(|job| job.effort.lane).collect();
-        assert_eq!(lanes, [Lane::First, Lane::Crowd, Lane::Crowd, Lane::Crowd]);
-        assert!(queue.push(job(Lane::Crowd, 1, now), true).is_ok());
+        assert_eq!(lanes, [Lane::First, Lane::NewOrders, Lane::NewOrders, Lane::NewOrders]);
+        assert!(queue.push(job(Lane::NewOrders, 1, now), true).is_ok());
     }
 
     #[test]
     fn a_slow_line_sheds_the_crowd_unless_it_waits_for_an_election() {
         let (queue, now) = (Queue::new(), Instant::now());
-        queue.push(job(Lane::Crowd, 1, now), true).unwrap();
+        queue.push(job(Lane::NewOrders, 1, now), true).unwrap();
         let later = |lane, has_leader| queue.push(job(lane, 1, now + 2 * LONGEST_WAIT), has_leader).is_ok();
         assert_eq!(
-            [later(Lane::Crowd, true), later(Lane::Crowd, false), later(Lane::First, true)],
+            [later(Lane::NewOrders, true), later(Lane::NewOrders, false), later(Lane::First, true)],
             [false, true, true]
         );
     }

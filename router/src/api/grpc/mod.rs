@@ -9,6 +9,7 @@ use axum::body::Body;
 use axum::extract::State;
 use axum::http::HeaderMap;
 use axum::http::header::CONTENT_TYPE;
+use axum::middleware::map_request;
 use axum::routing::post;
 use bytes::Bytes;
 use ledger::Text;
@@ -25,7 +26,7 @@ use tonic_reflection::server::Builder as Reflection;
 
 use super::Api;
 use super::auth::{Caller, Role};
-use super::body::{BATCH_BODY, ORDER_BODY, read_body};
+use super::body::{BATCH_BODY, ORDER_BODY, read_ahead, read_body};
 use super::orders::{self, Headers, Ordered, order_id};
 use super::problem::Problem;
 use crate::Failure;
@@ -56,14 +57,17 @@ pub fn routes(api: Arc<Api>) -> axum::Router {
     let v1 = reflection().build_v1().expect("the descriptors compiled");
     let v1alpha = reflection().build_v1alpha().expect("the descriptors compiled");
     axum::Router::new()
-        .route(&format!("/{SERVICE_NAME}/PlaceOrders"), orders(Kind::Batch))
-        .route(&format!("/{SERVICE_NAME}/PlaceOrder"), orders(Kind::Order))
-        .route(&format!("/{SERVICE_NAME}/{{call}}"), orders(Kind::Other))
         .route_service("/grpc.reflection.v1.ServerReflection/{call}", v1.max_decoding_message_size(MAX_QUESTION_BYTES))
         .route_service(
             "/grpc.reflection.v1alpha.ServerReflection/{call}",
             v1alpha.max_decoding_message_size(MAX_QUESTION_BYTES),
         )
+        .route_layer(map_request(async |request: axum::extract::Request| {
+            request.map(|body| read_ahead(body, ORDER_BODY))
+        }))
+        .route(&format!("/{SERVICE_NAME}/PlaceOrders"), orders(Kind::Batch))
+        .route(&format!("/{SERVICE_NAME}/PlaceOrder"), orders(Kind::Order))
+        .route(&format!("/{SERVICE_NAME}/{{call}}"), orders(Kind::Other))
         .with_state(api)
 }
 

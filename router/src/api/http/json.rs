@@ -12,7 +12,7 @@ use jiff::fmt::temporal::DateTimeParser;
 use jiff::tz::Disambiguation;
 use ledger::{Few, Millis, Text};
 use serde::de::value::MapAccessDeserializer;
-use serde::de::{Error, MapAccess, SeqAccess, Unexpected, Visitor};
+use serde::de::{Error, IntoDeserializer, MapAccess, SeqAccess, Unexpected, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 pub fn to_bytes(value: &impl Serialize) -> Vec<u8> {
@@ -95,6 +95,15 @@ impl<'de> Deserialize<'de> for Count {
             }
         }
         deserializer.deserialize_u64(Whole)
+    }
+}
+
+/// One of an enum's names. On its own, serde_json would call any other kind of value a syntax error.
+pub struct Word<T>(pub T);
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for Word<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        T::deserialize(String::deserialize(deserializer)?.into_deserializer()).map(Self)
     }
 }
 

@@ -7,7 +7,7 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::RawValue;
 
-use super::json::{AtMost, Count, Object, Time, Unsupported};
+use super::json::{AtMost, Count, Object, Time, Unsupported, Word};
 use super::order_json::Money;
 use crate::views::Availability;
 
@@ -25,7 +25,7 @@ pub struct DraftJson {
     show_stock: Option<bool>,
     test: Option<bool>,
     items: Option<AtMost<ItemDraftJson, MAX_ITEMS>>,
-    callers: Option<Callers>,
+    callers: Option<Word<Callers>>,
     entry: Option<Object<EntryDraftJson>>,
     orders_per_second: Option<LimitJson>,
     #[serde(rename = "checkout_url")]
@@ -52,7 +52,7 @@ struct ItemDraftJson {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct EntryDraftJson {
-    challenge: Option<Challenge>,
+    challenge: Option<Word<Challenge>>,
     queue: Option<bool>,
     pass_seconds: Option<Count>,
     work_bits: Option<Count>,
@@ -74,9 +74,9 @@ impl DraftJson {
             per_buyer: self.per_buyer.map(|limit| limit.0),
             show_stock: self.show_stock,
             test: self.test,
-            callers: self.callers,
+            callers: self.callers.map(|word| word.0),
             entry: self.entry.map(|Object(entry)| Entry {
-                challenge: entry.challenge,
+                challenge: entry.challenge.map(|word| word.0),
                 queue: entry.queue,
                 pass_seconds: entry.pass_seconds.map(|count| count.0),
                 work_bits: entry.work_bits.map(|count| count.0),

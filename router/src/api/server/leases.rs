@@ -13,6 +13,8 @@ use tokio::time::Instant;
 const FIRST_REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 /// Proxies commonly keep their connections for a minute.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(75);
+/// When room is made, a connection that has had this long for its first request goes before any that made one.
+const GRACE: Duration = Duration::from_secs(1);
 /// Room is made for this fraction of the connections at a time.
 const ROOM: usize = 16;
 
@@ -84,7 +86,8 @@ impl Leases {
         self.all.retain(|lease| !lease.cut.is_closed());
         let surplus = self.all.len().saturating_sub(self.most - self.most.div_ceil(ROOM));
         if surplus > 0 {
-            self.all.sort_by_cached_key(|lease| (lease.is_busy(), lease.idle_since()));
+            let is_silent = |lease: &Lease| lease.is_unused() && lease.activity.opened.elapsed() > GRACE;
+            self.all.sort_by_cached_key(|lease| (lease.is_busy(), !is_silent(lease), lease.idle_since()));
             self.all.drain(..surplus).filter(|lease| !lease.is_busy()).for_each(Lease::cut);
         }
     }
@@ -103,6 +106,17 @@ mod tests {
     use oneshot::error::TryRecvError::{Closed, Empty};
 
     use super::*;
+
+    #[test]
+    fn a_flood_of_silent_connections_makes_room_at_its_own_cost() {
+        let mut leases = Leases::new(32);
+        let (pooled, mut pooled_end) = leases.grant();
+        drop(pooled.begin_request());
+        let mut silent: Vec<_> = (1..32).map(|_| leases.grant()).collect();
+        std::thread::sleep(GRACE);
+        let _newcomer = leases.grant();
+        assert_eq!([pooled_end.try_recv(), silent[0].1.try_recv()], [Err(Empty), Ok(())]);
+    }
 
     #[test]
     fn silent_and_idle_connections_end_and_a_busy_one_stays() {

@@ -26,6 +26,7 @@ const REFRESH_INTERVAL: Duration = Duration::from_secs(60);
 const COOL_DOWN: Duration = Duration::from_secs(5);
 /// It counts towards the 5 s in which an order is answered.
 const PATIENCE: Duration = Duration::from_secs(2);
+const LEAST_RSA_BITS: usize = 2048;
 const MAX_BYTES: usize = 1 << 20;
 /// A buyer who polls sends the same token again and again, and its signature costs more than all the rest.
 const REMEMBERED_TOKENS: usize = 250_000;
@@ -65,7 +66,7 @@ impl Issuer {
             .ok()
             .filter(|jwk| matches!(jwk.common.public_key_use, None | Some(PublicKeyUse::Signature)))?;
         let algorithm = match &jwk.algorithm {
-            AlgorithmParameters::RSA(_) => Algorithm::RS256,
+            AlgorithmParameters::RSA(key) if key.n.len() * 6 >= LEAST_RSA_BITS => Algorithm::RS256,
             AlgorithmParameters::EllipticCurve(key) if key.curve == EllipticCurve::P256 => Algorithm::ES256,
             AlgorithmParameters::OctetKeyPair(key) if key.curve == EllipticCurve::Ed25519 => Algorithm::EdDSA,
             _ => return None,
@@ -128,7 +129,11 @@ impl Jwks {
         let Published { keys: published } = serde_json::from_slice(&body.to_bytes()).context("it is no JWKS")?;
         if self.known.read().as_ref().is_none_or(|known| known.published != published) {
             let keys: Vec<_> = published.iter().filter_map(|key| self.issuer.public_key(key)).collect();
-            tracing::info!("the JWKS has {} keys for RS256, ES256 or EdDSA", keys.len());
+            tracing::info!(
+                "{} of the {} keys in the JWKS are for ES256, EdDSA, or RS256 with {LEAST_RSA_BITS} bits or more",
+                keys.len(),
+                published.len()
+            );
             *self.known.write() = Some(Arc::new(KeySet { published, keys, verified: Cache::new(REMEMBERED_TOKENS) }));
         }
         Ok(())

@@ -16,6 +16,8 @@ use super::problem::{Code, Problem};
 
 /// A token is used the moment it is made, and the shop's clock may be ahead.
 const NBF_LEEWAY_SECONDS: f64 = 30.0;
+/// Over a thousand years away. Taken as seconds, a time in milliseconds would never come.
+const LATEST_EXP: f64 = 1e11;
 
 fn refusal(cause: impl std::fmt::Display) -> Problem {
     Problem::new(Code::Unauthenticated, format!("the buyer token {cause}"))
@@ -41,6 +43,9 @@ impl Claims {
         let now = now as f64 / 1000.0;
         if self.exp <= now {
             return Err(refusal("has expired"));
+        }
+        if self.exp > LATEST_EXP {
+            return Err(refusal("has its `exp` in milliseconds, and it must be in seconds"));
         }
         if self.nbf.is_some_and(|nbf| now + NBF_LEEWAY_SECONDS < nbf) {
             return Err(refusal("has not reached its `nbf`"));
