@@ -1,6 +1,6 @@
 export PATH := $(HOME)/.cargo/bin:$(PATH)
 
-.PHONY: build dev test lint simulate chaos plant failover bench
+.PHONY: build dev test lint simulate chaos plant failover regions bench
 
 build:
 	@scripts/setup
@@ -30,6 +30,9 @@ plant:
 
 failover: build
 	$(CHAOS) failover $(ARGS)
+
+regions: build
+	$(CHAOS) regions $(ARGS)
 
 # As in: make bench ARGS="orders lone --rounds 5"
 bench: build

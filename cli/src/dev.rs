@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 use futures_util::future::try_join_all;
 use ledger::terms::{Details, Draft, Edit, ItemDraft, Settings};
-use proto::cluster::Cluster;
+use proto::cluster::{Cluster, Node};
 use proto::keys::Keys;
 use router::{Change, Expected, Failure, Router};
 use serde_json::json;
@@ -49,9 +49,10 @@ impl Dev {
 
         // The nodes take whatever ports are free, each time anew.
         let ports = try_join_all(NODES.map(|_| router::api::bind("127.0.0.1:0"))).await?;
-        let address =
-            |(name, port): (&str, &tokio::net::TcpListener)| Ok((name.to_string(), port.local_addr()?.to_string()));
-        let places = NODES.into_iter().zip(&ports).map(address).collect::<Result<Vec<_>>>()?;
+        let mut places = Vec::new();
+        for ((name, port), id) in NODES.into_iter().zip(&ports).zip(1..) {
+            places.push(Node { id, name: name.into(), address: port.local_addr()?.to_string(), region: None });
+        }
         let data_of = |name| self.data.join(format!("data-{name}"));
         let mut cluster = if Cluster::exists_in(&self.data) {
             ensure!(
@@ -62,9 +63,9 @@ impl Dev {
             Cluster::load(&self.data)?
         } else {
             fs::create_dir_all(data_of(NODES[0])).with_context(|| format!("can't write in {}", self.data.display()))?;
-            Cluster::create(&self.data, &places, SHARDS)?
+            Cluster::create(&self.data, places.clone(), SHARDS, None)?
         };
-        cluster.nodes.iter_mut().zip(places).for_each(|(node, (_, address))| node.address = address);
+        cluster.nodes.iter_mut().zip(places).for_each(|(node, place)| node.address = place.address);
 
         // The nodes stop only once the router has drained.
         let drained = CancellationToken::new();
@@ -74,7 +75,7 @@ impl Dev {
             node.serve(port);
             nodes.push(node.run(drained.cancelled()));
         }
-        let (keys, router) = (Keys::load(&cluster)?, RunningRouter::start(cluster, postgres, self.front)?);
+        let (keys, router) = (Keys::load(&cluster)?, RunningRouter::start(cluster, None, postgres, self.front)?);
         ops.serve(router.readiness(&stop));
         let inner = router.router();
         let serving = async {

@@ -1,13 +1,11 @@
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use clap::Args;
-use proto::cluster::Cluster;
+use proto::cluster::{Cluster, Node, Survive};
 
 use crate::output::say;
-
-pub const NO_REGIONS: &str = "regions are not supported yet";
 
 #[derive(Args)]
 pub struct Init {
@@ -15,31 +13,33 @@ pub struct Init {
     #[arg(value_name = "DIR")]
     folder: PathBuf,
     /// A node, and where the other nodes and the routers reach it. It takes three to survive the loss of one
-    #[arg(long = "node", value_name = "NAME=HOST:PORT", required = true, value_parser = parse_node)]
-    nodes: Vec<(String, String)>,
-    /// How many shards to spread buyers and stock over
+    #[arg(long = "node", value_name = "NAME=HOST:PORT[@REGION]", required = true, value_parser = parse_node)]
+    nodes: Vec<Node>,
+    /// How many shards to spread buyers and stock over, in each region
     #[arg(long, value_name = "N", default_value_t = 3)]
     shards: u16,
-    #[arg(long, hide = true)]
-    survive: Option<String>,
+    /// With several regions: `zone` commits within a region, and `region` across them, to survive the loss of one
+    #[arg(long, value_name = "zone|region")]
+    survive: Option<Survive>,
 }
 
-fn parse_node(text: &str) -> Result<(String, String), String> {
-    match text.split_once('=') {
-        Some((_, address)) if address.contains('@') => Err(format!("{NO_REGIONS}: leave out @REGION")),
-        Some((_, address)) if address.parse().is_ok_and(|address: SocketAddr| address.ip().is_unspecified()) => {
-            Err("HOST is where the others reach the node. To listen on every interface, give `stockade node` --listen"
-                .into())
-        }
-        Some((name, address)) => Ok((name.into(), address.into())),
-        None => Err("it must be NAME=HOST:PORT, such as a=127.0.0.1:7101".into()),
+/// It gets its id from its place among the others.
+fn parse_node(text: &str) -> Result<Node, &'static str> {
+    let (name, place) = text.split_once('=').ok_or("it must be NAME=HOST:PORT, such as a=127.0.0.1:7101")?;
+    let (address, region) =
+        place.split_once('@').map_or((place, None), |(address, region)| (address, Some(region.into())));
+    if address.parse().is_ok_and(|address: SocketAddr| address.ip().is_unspecified()) {
+        return Err(
+            "HOST is where the others reach the node. To listen on every interface, give `stockade node` --listen",
+        );
     }
+    Ok(Node { id: 0, name: name.into(), address: address.into(), region })
 }
 
 impl Init {
     pub fn run(self) -> Result<()> {
-        ensure!(self.survive.is_none(), "{NO_REGIONS}: leave out --survive");
-        let cluster = Cluster::create(&self.folder, &self.nodes, self.shards)?;
+        let nodes = self.nodes.into_iter().zip(1..).map(|(node, id)| Node { id, ..node }).collect();
+        let cluster = Cluster::create(&self.folder, nodes, self.shards, self.survive)?;
         let folder = self.folder.display();
         say!("Wrote {folder}. It holds private keys, so copy it only to the cluster's own machines.")?;
         if cluster.nodes.len() < 3 {
@@ -49,7 +49,10 @@ impl Init {
         for node in &cluster.nodes {
             say!("  stockade node --cluster {folder} --name {0} --data data-{0}", node.name)?;
         }
-        say!("  stockade router --cluster {folder} --listen 127.0.0.1:8080")?;
+        for (region, port) in cluster.regions().iter().zip(8080..) {
+            let flag = if region.name.is_empty() { String::new() } else { format!(" --region {}", region.name) };
+            say!("  stockade router --cluster {folder} --listen 127.0.0.1:{port}{flag}")?;
+        }
         say!("\nThen load the keys, for `stockade sale` and `stockade bench`:\n")?;
         say!(
             "  export $(cat {}) STOCKADE_URL=http://127.0.0.1:8080",

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use clap::Args;
 use proto::cluster::Cluster;
 use router::api::Front;
@@ -14,7 +14,6 @@ use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 use crate::front::FrontFlags;
-use crate::init::NO_REGIONS;
 use crate::ops::{OpsListen, listen};
 
 #[derive(Args)]
@@ -43,7 +42,8 @@ pub struct Router {
     /// Where to serve the API, as HOST:PORT
     #[arg(long, env = "STOCKADE_LISTEN", value_name = "ADDR")]
     listen: String,
-    #[arg(long, env = "STOCKADE_REGION", hide = true)]
+    /// The region that it is in, where it pins new buyers. Needed if the cluster has several
+    #[arg(long, env = "STOCKADE_REGION", value_name = "NAME")]
     region: Option<String>,
     #[command(flatten)]
     feed: Feed,
@@ -93,9 +93,11 @@ impl Node {
 
 impl Router {
     pub async fn run(self) -> Result<()> {
-        ensure!(self.region.is_none(), "{NO_REGIONS}: leave out --region");
         let (cluster, stop, ops) = (Cluster::load(&self.cluster)?, stop_signal()?, self.ops.open().await?);
-        let (scheme, router) = (self.front.scheme(), RunningRouter::start(cluster, self.feed.postgres()?, self.front)?);
+        let (scheme, router) = (
+            self.front.scheme(),
+            RunningRouter::start(cluster, self.region.as_deref(), self.feed.postgres()?, self.front)?,
+        );
         let listener = listen(&self.listen, "--listen").await?;
         tracing::info!("the router is listening on {scheme}://{}", listener.local_addr()?);
         ops.serve(router.readiness(&stop));
@@ -110,9 +112,14 @@ pub struct RunningRouter {
 }
 
 impl RunningRouter {
-    pub fn start(cluster: Cluster, postgres: Option<Postgres>, flags: FrontFlags) -> Result<Self> {
-        let mut tasks = JoinSet::new();
-        let router = router::Router::start(cluster, &mut tasks)?;
+    pub fn start(
+        cluster: Cluster,
+        region: Option<&str>,
+        postgres: Option<Postgres>,
+        flags: FrontFlags,
+    ) -> Result<Self> {
+        let (region, mut tasks) = (cluster.region_for(region)?, JoinSet::new());
+        let router = router::Router::start(cluster, region, &mut tasks)?;
         let front = Front::new(router.clone(), flags.options()?, &mut tasks)?;
         postgres.inspect(|postgres| router::feed::start(&router, postgres, &mut tasks));
         Ok(Self { router, front, tasks })

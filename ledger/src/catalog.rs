@@ -11,14 +11,14 @@ use serde::{Deserialize, Serialize};
 
 use crate::queue::{Cursor, Rank};
 use crate::terms::Terms;
-use crate::{Decision, Flows, GroupId, Millis, Moment, Phase, Receipt, Rules, Sale, SaleNo, Secret, Slot, Text};
+use crate::{Decision, Flows, Millis, Moment, Phase, Receipt, Region, Rules, Sale, SaleNo, Secret, Slot, Text};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Command {
     Create {
         id: Text,
         epoch: u32,
-        ring: Vec<GroupId>,
+        regions: Vec<Region>,
         secret: Secret,
         terms: Terms,
     },
@@ -115,7 +115,7 @@ impl Catalog {
         &self,
         id: &Text,
         epoch: u32,
-        ring: &[GroupId],
+        regions: &[Region],
         secret: Secret,
         terms: &Terms,
         now: Millis,
@@ -127,7 +127,8 @@ impl Catalog {
             no: SaleNo(self.last_no.0 + 1),
             id: id.clone(),
             epoch,
-            ring: ring.to_vec(),
+            ring: regions.iter().flat_map(|region| &region.shards).copied().collect(),
+            regions: regions.to_vec(),
             secret,
             created_at: now,
             version: 1,
@@ -181,14 +182,12 @@ fn settle(mut sale: Sale, receipts: &[Receipt]) -> Option<Sale> {
     }
     for item in sale.item_numbers() {
         let stock = sale.stock(item);
-        let flows = &mut sale.slots[item.index()].flows;
+        let flows = &sale.slots[item.index()].flows;
         // A shard may return more than it was sent, having been refilled by another.
         let out: i128 = flows.iter().map(|(_, flow)| i128::from(flow.sent) - i128::from(flow.received)).sum();
         let spare = u64::try_from(i128::from(stock) - out).ok()?;
-        let shards = sale.ring.len() as u64;
-        // The odd units start at another shard for each item, or one shard would get every single-unit item.
-        for (turn, shard) in (0..shards).zip(sale.ring.iter().cycle().skip(item.index() % sale.ring.len())) {
-            flows.with_mut(*shard).sent += spare / shards + u64::from(turn < spare % shards);
+        for (shard, units) in sale.split(item, spare) {
+            sale.slots[item.index()].flows.with_mut(shard).sent += units;
         }
     }
     Some(sale)
@@ -201,8 +200,8 @@ impl Rules for Catalog {
 
     fn decide(&self, command: &Command, now: Millis) -> Decision<Self> {
         match command {
-            Command::Create { id, epoch, ring, secret, terms } => {
-                self.store(self.create(id, *epoch, ring, *secret, terms, now))
+            Command::Create { id, epoch, regions, secret, terms } => {
+                self.store(self.create(id, *epoch, regions, *secret, terms, now))
             }
             Command::Update { sale, version, terms, paused, receipts } => {
                 let next =

@@ -5,10 +5,10 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use siphasher::sip::SipHasher24;
 
-use crate::Millis;
 use crate::queue::Rank;
 use crate::shard::Refusal;
 use crate::terms::{Challenge, Entry, Terms};
+use crate::{Millis, RegionNo};
 
 /// Random for each sale, and fixed when it is created. Routers get it with the sale, so each accepts what any issues.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -42,6 +42,8 @@ pub struct Pass {
     pub vetted: bool,
     /// The place in the queue that was admitted.
     pub rank: Option<Rank>,
+    /// The buyer's pin, which still holds when the pass has expired.
+    pub region: RegionNo,
 }
 
 impl Pass {

@@ -1,4 +1,5 @@
 use std::fmt;
+use std::num::NonZeroU8;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
@@ -33,6 +34,22 @@ pub struct ItemNo(pub u32);
 impl ItemNo {
     pub fn index(self) -> usize {
         self.0 as usize
+    }
+}
+
+/// A region's place among its sale's [`Region`](crate::Region)s.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RegionNo(NonZeroU8);
+
+impl RegionNo {
+    pub const FIRST: Self = Self(NonZeroU8::MIN);
+
+    pub fn at(index: usize) -> Self {
+        Self(u8::try_from(index + 1).ok().and_then(NonZeroU8::new).expect("a cluster has few regions"))
+    }
+
+    pub fn index(self) -> usize {
+        usize::from(self.0.get() - 1)
     }
 }
 

@@ -13,6 +13,7 @@ pub const MAX_ID_BYTES: usize = 255;
 pub const MAX_NAME_BYTES: usize = 1024;
 /// Ten years, which keeps every `expires_at` within what Postgres and RFC 3339 can say.
 pub const MAX_HOLD_SECONDS: u64 = 315_360_000;
+pub const MAX_WEIGHT: u64 = MAX_STOCK;
 pub const MAX_PASS_SECONDS: u64 = 86_400;
 /// More would take a phone longer than a challenge lasts.
 pub const MAX_WORK_BITS: u64 = 26;

@@ -20,6 +20,7 @@ pub mod queue;
 pub mod refill;
 mod sale;
 pub mod shard;
+mod split;
 mod stock;
 pub mod sweep;
 pub mod terms;
@@ -27,12 +28,12 @@ pub mod view;
 
 pub use encoding::append;
 pub use entry::{Lot, Pass, Secret, Verdict};
-pub use ids::{GroupId, ItemNo, OrderId, SaleNo};
+pub use ids::{GroupId, ItemNo, OrderId, RegionNo, SaleNo};
 pub use machine::{Applied, Batch, Decision, LINES_PER_ENTRY, Ledger, Moment, Record, Rules, until_lines};
 pub use money::{Amount, Currency};
 pub use order::{Label, Line, Order, Standing, Status};
 pub use purchase::{Ask, Purchase};
-pub use sale::{Phase, Sale, Slot};
+pub use sale::{Phase, Region, Sale, Slot};
 pub use stock::{Bucket, Flow, Flows, Receipt, Units};
 
 /// Milliseconds since the Unix epoch.

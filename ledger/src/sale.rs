@@ -1,8 +1,9 @@
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
+use crate::input::Invalid;
 use crate::terms::{Item, Terms};
-use crate::{Flows, GroupId, ItemNo, Millis, Receipt, SaleNo, Secret, Text, Units};
+use crate::{Flows, GroupId, ItemNo, Millis, Receipt, RegionNo, SaleNo, Secret, Text, Units};
 
 /// The catalog's record of a sale. Shards and routers keep copies, and take only one with a higher `revision`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -12,6 +13,8 @@ pub struct Sale {
     pub epoch: u32,
     /// The shards that its buyers hash to. It never changes, so that no dedup set has to move.
     pub ring: Vec<GroupId>,
+    /// The same shards, by region. A cluster without regions has one, with no name.
+    pub regions: Vec<Region>,
     pub secret: Secret,
     pub created_at: Millis,
     /// Rises when the terms or the pause change. Operators see it.
@@ -22,6 +25,23 @@ pub struct Sale {
     pub terms: Terms,
     /// One for each SKU that the sale has ever had.
     pub slots: Vec<Slot>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Region {
+    pub name: Text,
+    pub shards: Vec<GroupId>,
+}
+
+impl Region {
+    /// `field` is where the name was given.
+    pub fn find(regions: &[Self], field: &str, name: &str) -> Result<RegionNo, Invalid> {
+        regions.iter().position(|region| !name.is_empty() && region.name == name).map(RegionNo::at).ok_or_else(|| {
+            let names = regions.iter().map(|region| region.name.as_str()).collect::<Vec<_>>().join(", ");
+            let known = if names.is_empty() { "has no regions".into() } else { format!("has only {names}") };
+            Invalid::new(field, format_args!("names the region {name:?}, and the cluster {known}"))
+        })
+    }
 }
 
 /// The catalog's side of an item's stock. It keeps no units: `stock` is what it has sent less what came back.
@@ -70,6 +90,20 @@ impl Sale {
     /// For a pass that is given now, with no queue. Its time starts no earlier than the sale.
     pub fn pass_expiry(&self, now: Millis) -> Millis {
         self.terms.settings.starts_at.map_or(now, |start| start.max(now)) + self.terms.entry().pass_time()
+    }
+
+    pub fn has_regions(&self) -> bool {
+        self.regions.len() > 1
+    }
+
+    /// `None` for the catalog.
+    pub fn region_of(&self, shard: GroupId) -> Option<RegionNo> {
+        self.regions.iter().position(|region| region.shards.contains(&shard)).map(RegionNo::at)
+    }
+
+    /// The shards in the same region as this one, and itself.
+    pub fn near(&self, shard: GroupId) -> &[GroupId] {
+        self.region_of(shard).map_or(&self.ring, |region| &self.regions[region.index()].shards)
     }
 
     pub fn item(&self, item: ItemNo) -> Option<&Item> {

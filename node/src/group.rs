@@ -34,6 +34,8 @@ pub struct Group {
     pub id: GroupId,
     /// The one that should lead comes first.
     pub replicas: Vec<NodeId>,
+    /// They are in several regions.
+    pub is_wide: bool,
     pub raft: Raft,
     pub log: Log,
     pub kind: Kind,
@@ -43,7 +45,13 @@ pub struct Group {
 }
 
 impl Group {
-    pub async fn start(id: GroupId, replicas: Vec<NodeId>, disk: Arc<Disk>, peers: Arc<Peers>) -> Result<Arc<Self>> {
+    pub async fn start(
+        id: GroupId,
+        replicas: Vec<NodeId>,
+        is_wide: bool,
+        disk: Arc<Disk>,
+        peers: Arc<Peers>,
+    ) -> Result<Arc<Self>> {
         let journal = Journal::new(id, disk.clone());
         let (kind, memory, machine, log) = block_in_place(|| {
             let (kind, memory): (_, Arc<dyn Memory>) = if id == GroupId::CATALOG {
@@ -57,8 +65,9 @@ impl Group {
         })?;
         let network =
             Network { group: id, replicas: replicas.clone(), journal, peers: peers.clone(), answered: Arc::default() };
-        let raft = Raft::new(peers.me, Arc::new(raft::config().validate()?), network, log.clone(), machine).await?;
-        Ok(Arc::new(Self { id, replicas, raft, log, kind, memory, peers }))
+        let raft =
+            Raft::new(peers.me, Arc::new(raft::config(is_wide).validate()?), network, log.clone(), machine).await?;
+        Ok(Arc::new(Self { id, replicas, is_wide, raft, log, kind, memory, peers }))
     }
 
     pub fn leader(&self) -> Option<NodeId> {

@@ -62,7 +62,15 @@ impl Node {
         let (disk, identity) = block_in_place(open).with_context(unusable)?;
         let peers = Arc::new(Peers::new(cluster, me, identity.folder, disk.clone())?);
         let mine = cluster.group_ids().filter(|group| cluster.replicas(*group).contains(&me.id));
-        let starting = mine.map(|id| tokio::spawn(Group::start(id, cluster.replicas(id), disk.clone(), peers.clone())));
+        let starting = mine.map(|id| {
+            tokio::spawn(Group::start(
+                id,
+                cluster.replicas(id),
+                cluster.regions_of(id).len() > 1,
+                disk.clone(),
+                peers.clone(),
+            ))
+        });
         let started = try_join_all(starting).await?.into_iter().collect::<Result<Vec<_>>>().with_context(unusable)?;
         let groups: Groups = Arc::new(started.into_iter().map(|group| (group.id, group)).collect());
 

@@ -47,15 +47,19 @@ impl fmt::Display for Proposal {
     }
 }
 
-pub fn config() -> Config {
+/// A group is wide if its replicas are in several regions.
+pub fn config(is_wide: bool) -> Config {
+    // A leader's lease is the longer time, and must last two round trips, since heartbeats go one at a time. The span
+    // between the two must be longer than a round trip too, or most votes would be split.
+    let (election_timeout_min, election_timeout_max) = if is_wide { (600, 1200) } else { (300, 500) };
     Config {
         cluster_name: "stockade".into(),
         heartbeat_interval: 100,
         // Entries do a heartbeat's work.
         heartbeat_min_interval: Some(50),
         // A follower waits out the leader's lease, which is the maximum, and then a time between the two.
-        election_timeout_min: 300,
-        election_timeout_max: 500,
+        election_timeout_min,
+        election_timeout_max,
         enable_pre_vote: Some(true),
         // Applies are not synced, so a restarted leader must not take up its old term and read from what it has.
         enable_leader_restore: Some(false),

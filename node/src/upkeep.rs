@@ -30,7 +30,9 @@ const BUSY_CHECKPOINT_BYTES: u64 = 4 * CHECKPOINT_BYTES;
 const QUIET_CHECKPOINT_INTERVAL: Duration = Duration::from_secs(60);
 /// How many rounds of chores a returning node must keep up for before it leads again.
 const STEADY_ROUNDS: u32 = 8;
-const STEADY_LAG_ENTRIES: u64 = 64;
+/// How far it may be behind meanwhile, in entries and in time. Across regions, a round trip of both is always on the way.
+const STEADY_LAG: (u64, Duration) = (64, CHORE_INTERVAL);
+const WIDE_STEADY_LAG: (u64, Duration) = (1024, Duration::from_millis(1200));
 
 pub fn spawn(groups: &Groups, tasks: &mut JoinSet<Result<()>>) {
     let turns = Arc::new(Mutex::new(()));
@@ -60,6 +62,7 @@ async fn chores(group: Arc<Group>) -> Result<()> {
     let labels = [("node", group.peers.me.to_string()), ("group", group.id.0.to_string())];
     let is_leader = metrics::gauge!("stockade_raft_is_leader", &labels);
     let term = metrics::gauge!("stockade_raft_term", &labels);
+    let (lag_entries, lag_time) = if group.is_wide { WIDE_STEADY_LAG } else { STEADY_LAG };
     let (mut led, mut steady_rounds) = (false, 0);
     loop {
         sleep(CHORE_INTERVAL).await;
@@ -82,8 +85,8 @@ async fn chores(group: Arc<Group>) -> Result<()> {
 
         let matched = state.replication.and_then(|replication| *replication.get(&home)?);
         let heard = state.heartbeat.and_then(|heartbeats| *heartbeats.get(&home)?);
-        let keeps_up = matched.is_some_and(|matched| Some(matched.index + STEADY_LAG_ENTRIES) >= state.last_log_index)
-            && heard.is_some_and(|heard| heard.elapsed() < CHORE_INTERVAL);
+        let keeps_up = matched.is_some_and(|matched| Some(matched.index + lag_entries) >= state.last_log_index)
+            && heard.is_some_and(|heard| heard.elapsed() < lag_time);
         steady_rounds = if leads && home != group.peers.me && keeps_up { steady_rounds + 1 } else { 0 };
         if steady_rounds >= STEADY_ROUNDS {
             steady_rounds = 0;

@@ -1,21 +1,20 @@
 //! A cluster's folder: `cluster.toml`, the certificates and `keys.env`.
 
 use std::collections::BTreeSet;
+use std::fmt;
 use std::fs::{self, File};
 use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
+use std::str::FromStr;
 
 use anyhow::{Context, Result, bail, ensure};
-use ledger::GroupId;
 use serde::{Deserialize, Serialize};
 
 use crate::keys::Keys;
 use crate::tls;
 
 const CONFIG_FILE: &str = "cluster.toml";
-const REPLICAS: usize = 3;
-const SHARDS_LED_TOGETHER: u16 = 3;
 pub const MAX_SHARDS: u16 = 256;
 
 pub type NodeId = u64;
@@ -28,7 +27,10 @@ pub struct Cluster {
     pub id: String,
     /// A part of every order's id.
     pub epoch: u32,
+    /// For each region.
     pub shards: u16,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub survive: Option<Survive>,
     #[serde(rename = "node")]
     pub nodes: Vec<Node>,
 }
@@ -40,6 +42,39 @@ pub struct Node {
     pub name: String,
     /// `HOST:PORT`.
     pub address: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub region: Option<String>,
+}
+
+/// What a cluster can lose with no buyer having to wait for it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Survive {
+    /// One node of each region. A shard's replicas are all in its region, so commits are local.
+    Zone,
+    /// A whole region. A shard's replicas are in three regions, so a commit takes a round trip to another.
+    Region,
+}
+
+impl FromStr for Survive {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        [Self::Zone, Self::Region]
+            .into_iter()
+            .find(|known| known.to_string() == text)
+            .ok_or("it must be zone or region")
+    }
+}
+
+impl fmt::Display for Survive {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(if *self == Self::Zone { "zone" } else { "region" })
+    }
+}
+
+fn is_name(text: &str) -> bool {
+    (1..=63).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
 }
 
 impl Cluster {
@@ -47,19 +82,15 @@ impl Cluster {
         folder.join(CONFIG_FILE).exists()
     }
 
-    /// Writes a new cluster's folder, for nodes given by name and address.
-    pub fn create(folder: &Path, nodes: &[(String, String)], shards: u16) -> Result<Self> {
-        let node = |((name, address), id): (&(String, String), NodeId)| Node {
-            id,
-            name: name.clone(),
-            address: address.clone(),
-        };
+    /// Writes a new cluster's folder.
+    pub fn create(folder: &Path, nodes: Vec<Node>, shards: u16, survive: Option<Survive>) -> Result<Self> {
         let cluster = Self {
             folder: folder.into(),
             id: format!("{:016x}", rand::random::<u64>()),
             epoch: rand::random(),
             shards,
-            nodes: nodes.iter().zip(1..).map(node).collect(),
+            survive,
+            nodes,
         };
         cluster.check()?;
         let mut files = tls::issue(&cluster)?;
@@ -101,12 +132,11 @@ impl Cluster {
         ensure!((1..=MAX_SHARDS).contains(&self.shards), "a cluster has 1 to {MAX_SHARDS} shards, not {}", self.shards);
         ensure!(!self.nodes.is_empty(), "a cluster needs at least one node");
         let (mut ids, mut names, mut addresses) = (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
-        for Node { id, name, address } in &self.nodes {
-            let is_plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
-            ensure!(
-                is_plain && (1..=63).contains(&name.len()),
-                "node name {name:?} must be 1 to 63 letters, digits, `-` and `_`"
-            );
+        for Node { id, name, address, region } in &self.nodes {
+            ensure!(is_name(name), "node name {name:?} must be 1 to 63 letters, digits, `-` and `_`");
+            if let Some(region) = region.as_ref().filter(|region| !is_name(region)) {
+                bail!("region name {region:?} must be 1 to 63 letters, digits, `-` and `_`");
+            }
             let uri = address.parse::<tonic::codegen::http::uri::Authority>();
             let is_address =
                 uri.is_ok_and(|uri| !uri.host().is_empty() && uri.port_u16().is_some_and(|port| port != 0));
@@ -115,7 +145,7 @@ impl Cluster {
             ensure!(addresses.insert(address), "two nodes have the address {address}");
             ensure!(ids.insert(id), "two nodes have the id {id}");
         }
-        Ok(())
+        self.check_regions()
     }
 
     pub(crate) fn read(&self, file: &str) -> Result<String> {
@@ -130,21 +160,5 @@ impl Cluster {
             let names: Vec<_> = self.nodes.iter().map(|node| node.name.as_str()).collect();
             format!("the cluster has no node named {name:?}. Its nodes are: {}", names.join(", "))
         })
-    }
-
-    pub fn shard_ids(&self) -> impl Iterator<Item = GroupId> + use<> {
-        (1..=self.shards).map(GroupId)
-    }
-
-    pub fn group_ids(&self) -> impl Iterator<Item = GroupId> + use<> {
-        (0..=self.shards).map(GroupId)
-    }
-
-    /// The nodes that keep a group, first the one that should lead it. Each group starts one node further on, but
-    /// where every node keeps every group, a few shards in a row share their leader, and so their messages and syncs.
-    pub fn replicas(&self, group: GroupId) -> Vec<NodeId> {
-        let together = if self.nodes.len() <= REPLICAS { SHARDS_LED_TOGETHER } else { 1 };
-        let from_first = self.nodes.iter().cycle().skip(group.0.div_ceil(together).into());
-        from_first.take(REPLICAS.min(self.nodes.len())).map(|node| node.id).collect()
     }
 }

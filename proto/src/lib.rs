@@ -5,6 +5,7 @@ pub mod cluster;
 pub mod codec;
 pub mod exchange;
 pub mod keys;
+mod placement;
 pub mod query;
 pub mod tls;
 

@@ -5,14 +5,14 @@ use std::ops::ControlFlow::Break;
 use std::sync::Arc;
 
 use futures_util::StreamExt;
-use futures_util::future::join_all;
+use futures_util::future::{join, join_all};
 use futures_util::stream::FuturesUnordered;
 use ledger::{GroupId, LINES_PER_ENTRY, Verdict};
 use tokio::time::Instant;
 
 use crate::directory::Listing;
 use crate::orders::{effort_from, in_time};
-use crate::{Failure, Lane, OrderRequest, Placed, Router};
+use crate::{Effort, Failure, Lane, OrderRequest, Placed, Router};
 
 /// Purchases with their places in the call, as many as one entry holds.
 #[derive(Default)]
@@ -32,13 +32,24 @@ impl Router {
     ) -> Result<(), Failure> {
         let listing = self.find(|directory| directory.by_id(sale), effort_from(start).deadline).await?;
         let (mut filling, mut full) = (BTreeMap::<GroupId, Share>::new(), Vec::new());
+        let unpinned = FuturesUnordered::new();
         for (at, request) in requests {
             let (purchase, verdict) = (&request.purchase, self.verdict(&listing, request));
-            if let Err(failure) = self.count_order(&listing, &verdict) {
+            if let Err(failure) = self.screen(&listing, request, &verdict) {
                 settled(at, Err(failure));
                 continue;
             }
-            let (home, lines) = (listing.ring.home(purchase.buyer()), purchase.asks().len());
+            let Some(home) = listing.known_home(purchase.buyer(), &verdict) else {
+                unpinned.push(self.place_alone(
+                    &listing,
+                    (at, request),
+                    effort_from(start).in_lane(Lane::NewOrders),
+                    start,
+                    &settled,
+                ));
+                continue;
+            };
+            let lines = purchase.asks().len();
             let share = filling.entry(home).or_default();
             if share.lines + lines > LINES_PER_ENTRY {
                 full.push((home, std::mem::take(share)));
@@ -47,8 +58,20 @@ impl Router {
             share.purchases.push((at, request, verdict));
         }
         let shares = full.into_iter().chain(filling);
-        join_all(shares.map(|(home, share)| self.place_share(&listing, home, share, start, &settled))).await;
+        let shares = join_all(shares.map(|(home, share)| self.place_share(&listing, home, share, start, &settled)));
+        join(shares, unpinned.collect::<()>()).await;
         Ok(())
+    }
+
+    async fn place_alone(
+        self: &Arc<Self>,
+        listing: &Listing,
+        (at, request): (usize, &OrderRequest),
+        effort: Effort,
+        start: Instant,
+        settled: &impl Fn(usize, Result<Placed, Failure>),
+    ) {
+        settled(at, self.place_with(effort, &listing.sale.id, request, start, true).await);
     }
 
     async fn place_share(
@@ -72,9 +95,7 @@ impl Router {
         for (at, request, _) in purchases {
             match replies.next().map(|reply| self.settle(listing, home, reply)) {
                 Some(Break(outcome)) => settled(at, effort.conclude(outcome)),
-                _ => alone.push(async move {
-                    settled(at, self.place_with(effort, &listing.sale.id, request, start, true).await);
-                }),
+                _ => alone.push(self.place_alone(listing, (at, request), effort, start, settled)),
             }
         }
         alone.collect().await

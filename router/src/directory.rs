@@ -9,7 +9,7 @@ use foldhash::HashMap;
 use ledger::catalog::Changes;
 use ledger::shard::{Command, Refusal, Reply};
 use ledger::terms::Limit;
-use ledger::{GroupId, ItemNo, Sale, SaleNo, Text};
+use ledger::{GroupId, ItemNo, Region, Sale, SaleNo, Text};
 use parking_lot::RwLock;
 use proto::query::ChangesSince;
 use tokio::sync::{Mutex, OnceCell};
@@ -17,10 +17,11 @@ use tokio::time::{Instant, sleep, timeout_at};
 
 use crate::entry::{Seal, Usher};
 use crate::flag::Flags;
-use crate::gather::Desk;
+use crate::gather::Desks;
 use crate::limit::Limiter;
+use crate::pins::Rings;
 use crate::views::Shelf;
-use crate::{Effort, Failure, Rate, Ring, Router};
+use crate::{Effort, Failure, Rate, Router};
 
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(200);
 /// Enough for a first read of a large catalog.
@@ -30,14 +31,14 @@ const FOLLOW_PATIENCE: Duration = Duration::from_secs(30);
 pub struct Listing {
     pub sale: Arc<Sale>,
     pub items: HashMap<Text, ItemNo>,
-    pub ring: Arc<Ring>,
+    pub rings: Arc<Rings>,
     pub flags: Flags,
     pub shelf: Shelf,
     pub seal: Seal,
     pub order_limiter: Option<Limiter>,
     /// These two are shared by all the sale's revisions.
     pub usher: Arc<Usher>,
-    pub desks: Arc<BTreeMap<GroupId, Desk>>,
+    pub desks: Arc<Desks>,
     /// Set for each shard that is known to have this revision.
     adopted: BTreeMap<GroupId, OnceCell<()>>,
 }
@@ -56,7 +57,7 @@ struct Index {
     by_no: BTreeMap<SaleNo, Arc<Listing>>,
     deleted: BTreeSet<SaleNo>,
     blocked: BTreeSet<Text>,
-    rings: HashMap<Vec<GroupId>, Arc<Ring>>,
+    rings: HashMap<Vec<Region>, Arc<Rings>>,
 }
 
 fn onwards(after: Option<&str>) -> (Bound<&str>, Bound<&str>) {
@@ -132,7 +133,7 @@ impl Index {
         }
         let (usher, desks) = match self.by_no.get(&sale.no) {
             Some(known) => (known.usher.clone(), known.desks.clone()),
-            None => (Arc::default(), Arc::new(sale.ring.iter().map(|shard| (*shard, Desk::default())).collect())),
+            None => (Arc::default(), Arc::new(Desks::new(&sale))),
         };
         let order_limiter = match sale.terms.orders_per_second() {
             Limit::Units(calls) => {
@@ -142,7 +143,11 @@ impl Index {
         };
         let listing = Arc::new(Listing {
             items: sale.numbers_by_sku(),
-            ring: self.rings.entry(sale.ring.clone()).or_insert_with(|| Arc::new(Ring::new(&sale.ring))).clone(),
+            rings: self
+                .rings
+                .entry(sale.regions.clone())
+                .or_insert_with(|| Arc::new(Rings::new(&sale.regions)))
+                .clone(),
             flags: Flags::default(),
             shelf: Shelf::default(),
             seal: Seal::new(&sale.secret, sale.epoch),

@@ -1,5 +1,7 @@
 //! Refills. Each sale and shard has a desk where requests wait that the shard could not fill, and one task at most that
 //! works on it, in the rounds that [`ledger::refill`] plans.
+//!
+//! With regions there are two desks, so that a refill from next door never waits for a round that crosses an ocean.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::iter::from_fn;
@@ -10,7 +12,7 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use ledger::refill::{self, Plan, Waiter};
 use ledger::shard::{Command, Refusal, Reply};
-use ledger::{Few, GroupId, ItemNo, LINES_PER_ENTRY, Receipt, SaleNo, until_lines};
+use ledger::{Few, GroupId, ItemNo, LINES_PER_ENTRY, Receipt, Sale, SaleNo, until_lines};
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 use tokio::time::{Instant, sleep, timeout_at};
@@ -25,8 +27,26 @@ const LONGEST_ROUND: Duration = Duration::from_secs(3);
 /// Rounds that settle nobody are spaced out, up to this.
 const LONGEST_PAUSE: Duration = Duration::from_millis(100);
 
-#[derive(Default)]
-pub struct Desk(Mutex<Inbox>);
+/// The shards that a desk reads and takes units from.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Scope {
+    Region,
+    Cluster,
+}
+
+/// Nearest first.
+fn scopes(sale: &Sale) -> &'static [Scope] {
+    if sale.has_regions() { &[Scope::Region, Scope::Cluster] } else { &[Scope::Cluster] }
+}
+
+pub struct Desks(BTreeMap<(GroupId, Scope), Mutex<Inbox>>);
+
+impl Desks {
+    pub fn new(sale: &Sale) -> Self {
+        let of_shard = |shard| scopes(sale).iter().map(move |scope| ((shard, *scope), Mutex::default()));
+        Self(sale.ring.iter().copied().flat_map(of_shard).collect())
+    }
+}
 
 #[derive(Default)]
 struct Inbox {
@@ -57,11 +77,7 @@ impl Router {
         effort: &mut Effort,
     ) -> Result<Reply, Failure> {
         let (done, finished) = oneshot::channel();
-        let ticket = Ticket { waiter, effort: *effort, done };
-        let join = |inbox: &mut Inbox| (inbox.tickets.len() < MAX_WAITING).then(|| inbox.tickets.push_back(ticket));
-        if self.at_desk(listing, home, join).is_none() {
-            return Err(Failure::Overloaded);
-        }
+        self.seat(listing, home, scopes(&listing.sale)[0], Ticket { waiter, effort: *effort, done });
         // A caller that stops waiting stays in doubt.
         effort.doubtful = true;
         let outcome;
@@ -71,25 +87,38 @@ impl Router {
 
     /// Starts a refill before these buckets run dry.
     pub(crate) fn top_up(self: &Arc<Self>, listing: &Listing, home: GroupId, items: impl Iterator<Item = ItemNo>) {
-        self.at_desk(listing, home, |inbox| inbox.running_low.extend(items));
+        let items = Vec::from_iter(items);
+        for scope in scopes(&listing.sale) {
+            self.at_desk(listing, home, *scope, |inbox| inbox.running_low.extend(&items));
+        }
     }
 
-    fn at_desk<T>(self: &Arc<Self>, listing: &Listing, home: GroupId, leave: impl FnOnce(&mut Inbox) -> T) -> T {
-        let mut inbox = listing.desks[&home].0.lock();
+    fn seat(self: &Arc<Self>, listing: &Listing, home: GroupId, scope: Scope, ticket: Ticket) {
+        self.at_desk(listing, home, scope, |inbox| {
+            if inbox.tickets.len() < MAX_WAITING {
+                inbox.tickets.push_back(ticket)
+            } else {
+                ticket.finish(Err(Failure::Overloaded))
+            }
+        });
+    }
+
+    fn at_desk(self: &Arc<Self>, listing: &Listing, home: GroupId, scope: Scope, leave: impl FnOnce(&mut Inbox)) {
+        let mut inbox = listing.desks.0[&(home, scope)].lock();
         if !mem::replace(&mut inbox.staffed, true) {
-            tokio::spawn(self.clone().staff(listing.sale.no, home, listing.desks.clone()));
+            tokio::spawn(self.clone().staff(listing.sale.no, home, scope, listing.desks.clone()));
         }
         leave(&mut inbox)
     }
 
-    async fn staff(self: Arc<Self>, sale: SaleNo, home: GroupId, desks: Arc<BTreeMap<GroupId, Desk>>) {
+    async fn staff(self: Arc<Self>, sale: SaleNo, home: GroupId, scope: Scope, desks: Arc<Desks>) {
         let (mut tickets, mut pause) = (Vec::<Ticket>::new(), Duration::ZERO);
         loop {
             tickets
                 .extract_if(.., |ticket| ticket.effort.is_spent())
                 .for_each(|spent| spent.finish(Err(Failure::StockUnreachable)));
             let running_low = {
-                let mut inbox = desks[&home].0.lock();
+                let mut inbox = desks.0[&(home, scope)].lock();
                 let lines = |ticket: &Ticket| ticket.waiter.needs.len();
                 let room = LINES_PER_ENTRY.saturating_sub(tickets.iter().map(lines).sum());
                 tickets.extend(until_lines(room, from_fn(|| inbox.tickets.pop_front()), lines));
@@ -104,7 +133,7 @@ impl Router {
                 continue;
             };
             let waiting = tickets.len();
-            tickets = self.round(&listing, home, tickets, running_low, pause == LONGEST_PAUSE).await;
+            tickets = self.round(&listing, home, scope, tickets, running_low, pause == LONGEST_PAUSE).await;
             if waiting > 0 && tickets.len() == waiting {
                 sleep(pause).await;
                 pause = (2 * pause).clamp(Duration::from_millis(2), LONGEST_PAUSE);
@@ -116,38 +145,44 @@ impl Router {
 
     /// Gives back the tickets that have to go on waiting.
     async fn round(
-        &self,
+        self: &Arc<Self>,
         listing: &Listing,
         home: GroupId,
+        scope: Scope,
         mut tickets: Vec<Ticket>,
         running_low: BTreeSet<ItemNo>,
         is_stuck: bool,
     ) -> Vec<Ticket> {
-        let start = Instant::now();
+        let (start, shortest) = (Instant::now(), self.stretched(SHORTEST_ROUND));
         let deadline = tickets.iter().map(|ticket| ticket.effort.deadline).fold(start + LONGEST_ROUND, Ord::min);
-        let deadline = deadline.max(start + SHORTEST_ROUND);
+        let deadline = deadline.max(start + shortest);
         tickets.sort_by_key(|ticket| ticket.waiter.claim());
         let items = refill::items(tickets.iter().map(|ticket| &ticket.waiter), running_low);
-        let view = self.view(listing, items, deadline).await;
+        let shards = if scope == Scope::Region { listing.sale.near(home) } else { &listing.sale.ring };
+        let view = self.view_of(listing, shards, items, deadline).await;
         if is_stuck {
             // A sweep goes by totals over all items, in which one item's stranded units can hide behind another's refills.
             self.deliver_to_shards(&view, deadline).await;
         }
-        let Plan { transfers, attempts } =
+        let Plan { transfers, attempts, served } =
             refill::plan(&view, home, tickets.iter_mut().map(|ticket| &mut ticket.waiter));
         let mut receipts = transfers.receipts;
         receipts.extend(self.have_given(transfers.gives, deadline).await);
 
         let (mut going, mut staying) = (Vec::new(), Vec::new());
-        for (ticket, goes) in tickets.into_iter().zip(attempts) {
-            if goes && !ticket.effort.is_spent() { &mut going } else { &mut staying }.push(ticket);
+        for ((ticket, goes), is_served) in tickets.into_iter().zip(attempts).zip(served) {
+            if scope == Scope::Region && !is_served {
+                self.seat(listing, home, Scope::Cluster, ticket);
+            } else {
+                if goes && !ticket.effort.is_spent() { &mut going } else { &mut staying }.push(ticket);
+            }
         }
         if going.is_empty() && receipts.is_empty() {
             return staying;
         }
         let mut commands = Few::from_buf([Command::Receive { sale: listing.sale.no, receipts }]);
         commands.extend(going.iter().map(|ticket| ticket.waiter.command().clone()));
-        let mut effort = Effort::until(deadline.max(Instant::now() + SHORTEST_ROUND));
+        let mut effort = Effort::until(deadline.max(Instant::now() + shortest));
         let mut replies = self.shard(home).call_together(commands, &mut effort).await.into_iter().flatten().skip(1);
         for mut ticket in going {
             ticket.effort.doubtful |= effort.doubtful;
@@ -156,7 +191,12 @@ impl Router {
                     ticket.waiter.needs = needs;
                     staying.push(ticket);
                 }
-                Some(reply) => ticket.finish(Ok(reply)),
+                Some(reply) => {
+                    if scope == Scope::Cluster && listing.sale.has_regions() && matches!(reply, Reply::Placed { .. }) {
+                        metrics::counter!("stockade_orders_waited_far_total").increment(1);
+                    }
+                    ticket.finish(Ok(reply));
+                }
                 None => staying.push(ticket),
             }
         }

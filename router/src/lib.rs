@@ -18,6 +18,7 @@ mod line;
 mod nodes;
 mod operator;
 mod orders;
+mod pins;
 mod remote;
 mod ring;
 mod sales;
@@ -26,6 +27,7 @@ mod views;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
 pub use claims::Claims;
@@ -33,7 +35,7 @@ pub use effort::{Effort, Lane};
 pub use failure::Failure;
 use ledger::catalog::Catalog;
 use ledger::shard::Shard;
-use ledger::{GroupId, Millis};
+use ledger::{GroupId, Millis, RegionNo};
 pub use limit::Rate;
 pub use line::Line;
 pub use nodes::{Node, Replies};
@@ -51,6 +53,9 @@ const BUYERS_QUERIES_AT_ONCE: usize = 256;
 
 pub struct Router {
     cluster: Cluster,
+    region: RegionNo,
+    /// The shards of that region.
+    near: Vec<GroupId>,
     catalog: Arc<Line<Catalog>>,
     shards: BTreeMap<GroupId, Arc<Line<Shard>>>,
     directory: Directory,
@@ -60,25 +65,32 @@ pub struct Router {
 
 impl Router {
     /// The router works for as long as `tasks` is kept. None of them ends by itself.
-    pub fn start(cluster: Cluster, tasks: &mut JoinSet<()>) -> Result<Arc<Self>> {
+    pub fn start(cluster: Cluster, region: RegionNo, tasks: &mut JoinSet<()>) -> Result<Arc<Self>> {
         let mut nodes = BTreeMap::<_, Arc<dyn Node>>::new();
         for node in &cluster.nodes {
             nodes.insert(node.id, Arc::new(Remote::new(&cluster, node)?));
         }
-        Ok(Self::start_with(cluster, &nodes, Claims::new(proto::now(), rand::random()), tasks))
+        Ok(Self::start_with(cluster, region, &nodes, Claims::new(proto::now(), rand::random()), tasks))
     }
 
     /// With these in place of the network and the clock, its work on orders and stock depends on nothing but tokio.
     pub fn start_with(
         cluster: Cluster,
+        region: RegionNo,
         nodes: &BTreeMap<NodeId, Arc<dyn Node>>,
         claims: Claims,
         tasks: &mut JoinSet<()>,
     ) -> Arc<Self> {
         let replicas = |group| cluster.replicas(group).iter().map(|node| nodes[node].clone()).collect();
+        let is_long = |group| cluster.regions_of(group) != [region];
         let router = Arc::new(Self {
-            catalog: Line::new(GroupId::CATALOG, replicas(GroupId::CATALOG)),
-            shards: cluster.shard_ids().map(|shard| (shard, Line::new(shard, replicas(shard)))).collect(),
+            region,
+            near: cluster.regions().swap_remove(region.index()).shards,
+            catalog: Line::new(GroupId::CATALOG, replicas(GroupId::CATALOG), is_long(GroupId::CATALOG)),
+            shards: cluster
+                .shard_ids()
+                .map(|shard| (shard, Line::new(shard, replicas(shard), is_long(shard))))
+                .collect(),
             directory: Directory::default(),
             claims,
             buyers_queries: Semaphore::new(BUYERS_QUERIES_AT_ONCE),
@@ -97,12 +109,12 @@ impl Router {
         router
     }
 
-    /// Whether it knows the sales and has found its shards' leaders.
+    /// Whether it knows the sales and has found the leaders of its region's shards.
     ///
     /// A shard that stays down does not count against it. All routers lack that shard alike, and taking them out of
     /// the load balancer would stop the other shards' buyers too.
     pub fn is_ready(&self) -> bool {
-        let lines = || self.shards.values();
+        let lines = || self.near.iter().map(|shard| self.shard(*shard));
         self.directory.is_loaded() && !lines().any(|line| line.is_starting()) && lines().any(|line| !line.is_down())
     }
 
@@ -117,8 +129,13 @@ impl Router {
 
     /// The cluster's time, which shards judge passes by, whatever this machine's clock says.
     fn now(&self) -> Millis {
-        let of_a_shard = || self.shards.values().find_map(|line| line.time());
-        self.catalog.time().or_else(of_a_shard).unwrap_or_else(proto::now)
+        let of_a_shard = self.near.iter().find_map(|shard| self.shard(*shard).time());
+        of_a_shard.or_else(|| self.catalog.time()).unwrap_or_else(proto::now)
+    }
+
+    /// A time that is enough for a call within a region, made enough for one to the furthest group.
+    fn stretched(&self, time: Duration) -> Duration {
+        time + 2 * self.shards.values().map(|line| line.round_trip()).fold(self.catalog.round_trip(), Ord::max)
     }
 
     /// The line to one of the cluster's shards.

@@ -31,7 +31,11 @@ impl Router {
         self.refresh(Instant::now() + BUDGET).await.map_err(|_| Failure::Unknown)?;
         let set_aside = async |listing: Arc<Listing>| {
             let command = Command::SetAside { sale: listing.sale.no, lot: listing.sale.secret.lot(&buyer), is_blocked };
-            self.tell(&listing, listing.ring.home(&buyer), command, &mut Effort::lasting(BUDGET)).await
+            let mut effort = Effort::lasting(BUDGET);
+            match self.find_home(&listing, &buyer, effort).await? {
+                Some(home) => self.tell(&listing, home, command, &mut effort).await.map(drop),
+                None => Ok(()),
+            }
         };
         let queued = self.directory.page(None, usize::MAX, |sale| sale.is_queueing(self.now()));
         join_all(queued.into_iter().map(set_aside))

@@ -24,6 +24,8 @@ const GRACE: Duration = Duration::from_millis(1200);
 pub struct OrderRequest {
     pub purchase: Arc<Purchase>,
     pub pass: Option<Text>,
+    /// Where to pin the buyer if they are new, if not at this router's region.
+    pub region: Option<Text>,
 }
 
 pub enum Placed {
@@ -52,9 +54,13 @@ fn into_order(reply: Reply) -> Result<Arc<Order>, Failure> {
 }
 
 impl Listing {
-    pub(crate) fn place(&self, purchase: &Arc<Purchase>, verdict: Verdict) -> Command {
+    pub(crate) fn supply_for(&self, purchase: &Purchase) -> Supply {
         let free = self.flags.covering(purchase.asks().iter().map(|ask| self.items.get(&ask.sku).copied()));
-        let supply = Supply { free, ..Supply::default() };
+        Supply { free, ..Supply::default() }
+    }
+
+    pub(crate) fn place(&self, purchase: &Arc<Purchase>, verdict: Verdict) -> Command {
+        let supply = self.supply_for(purchase);
         Command::Place { sale: self.sale.no, revision: self.sale.revision, purchase: purchase.clone(), verdict, supply }
     }
 }
@@ -69,15 +75,16 @@ impl Router {
         self.place_with(effort_from(start).in_lane(Lane::NewOrders), sale, request, start, false).await
     }
 
-    pub(crate) fn verdict(&self, listing: &Listing, OrderRequest { purchase, pass }: &OrderRequest) -> Verdict {
+    pub(crate) fn verdict(&self, listing: &Listing, OrderRequest { purchase, pass, .. }: &OrderRequest) -> Verdict {
         if self.directory.is_blocked(purchase.buyer()) {
             return Verdict::Blocked;
         }
         pass.as_ref().and_then(|pass| listing.seal.open(purchase.buyer(), pass)).map_or(Verdict::NoPass, Verdict::Pass)
     }
 
-    /// Towards the sale's `orders_per_second`. Those who may not order don't use it up for those who may.
-    pub(crate) fn count_order(&self, listing: &Listing, verdict: &Verdict) -> Result<(), Failure> {
+    /// Counts an order towards the sale's `orders_per_second`. Those who may not order don't use it up for those who may.
+    pub(crate) fn screen(&self, listing: &Listing, request: &OrderRequest, verdict: &Verdict) -> Result<(), Failure> {
+        listing.named_region(request.region.as_ref())?;
         let may_order = |_: &_| verdict.check(&listing.sale.terms, self.now()).is_ok();
         let limiter = listing.order_limiter.as_ref().filter(may_order);
         limiter.map_or(Ok(()), |limiter| limiter.count(()).map_err(|_| Failure::RateLimited))
@@ -89,7 +96,7 @@ impl Router {
         sale: &str,
         request: &OrderRequest,
         start: Instant,
-        mut is_counted: bool,
+        mut is_screened: bool,
     ) -> Result<Placed, Failure> {
         let purchase = &request.purchase;
         let outcome = {
@@ -97,10 +104,14 @@ impl Router {
                 loop {
                     let listing = self.find(|directory| directory.by_id(sale), effort.deadline).await?;
                     let verdict = self.verdict(&listing, request);
-                    if !std::mem::replace(&mut is_counted, true) {
-                        self.count_order(&listing, &verdict)?;
+                    if !std::mem::replace(&mut is_screened, true) {
+                        self.screen(&listing, request, &verdict)?;
                     }
-                    let (no, home) = (listing.sale.no, listing.ring.home(purchase.buyer()));
+                    let home = match listing.known_home(purchase.buyer(), &verdict) {
+                        Some(home) => home,
+                        None => Box::pin(self.pin_to_order(&listing, request, verdict, effort)).await?,
+                    };
+                    let no = listing.sale.no;
                     let reply = self.pursue(no, home, || listing.place(purchase, verdict), start, &mut effort).await?;
                     match self.settle(&listing, home, reply) {
                         Break(outcome) => return outcome,
@@ -167,8 +178,12 @@ impl Router {
         let _turn = self.turn_to_ask(lane)?;
         let deadline = Instant::now() + BUDGET + GRACE;
         let listing = self.find(|directory| directory.by_id(sale), deadline).await?;
-        let shards =
-            filter.buyer.as_ref().map_or_else(|| listing.sale.ring.clone(), |buyer| vec![listing.ring.home(buyer)]);
+        let shards = match &filter.buyer {
+            Some(buyer) => {
+                Vec::from_iter(self.find_home(&listing, buyer, Effort::until(deadline).in_lane(lane)).await?)
+            }
+            None => listing.sale.ring.clone(),
+        };
         let ask = |shard| self.shard(shard).ask(ListOrders { sale: listing.sale.no, filter: filter.clone() }, deadline);
         Ok(OrderPage::merge(try_join_all(shards.into_iter().map(ask)).await?, filter.limit))
     }

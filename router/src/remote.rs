@@ -19,7 +19,7 @@ use tonic::{Response, Status, Streaming};
 use crate::{Node, Replies};
 
 /// More than a line ever has in flight.
-const BATCHES_AT_ONCE: usize = 16;
+const BATCHES_AT_ONCE: usize = 32;
 
 pub struct Remote {
     client: GroupsClient<Channel>,

@@ -96,13 +96,14 @@ impl Router {
         let deadline = Instant::now() + BUDGET;
         let (current, terms, paused) = self.next_state(id, change, expected, deadline).await?;
         let Some(listing) = current else {
-            let (ring, slots) = Default::default();
+            let (ring, regions, slots) = (Vec::new(), self.cluster.regions(), Vec::new());
             let (no, id, created_at) = (SaleNo(0), id.into(), proto::now());
             return Ok(Sale {
                 no,
                 id,
                 epoch: 0,
                 ring,
+                regions,
                 secret: new_secret(),
                 created_at,
                 version: 1,
@@ -129,6 +130,7 @@ impl Router {
         let sale = current.as_ref().map(|listing| &*listing.sale);
         expected.check(sale)?;
         let (terms, paused) = change.applied_to(sale)?;
+        terms.check_regions(&self.cluster.regions())?;
         Ok((current, terms, paused))
     }
 
@@ -145,7 +147,7 @@ impl Router {
                 None => Command::Create {
                     id: id.into(),
                     epoch: self.cluster.epoch,
-                    ring: self.cluster.shard_ids().collect(),
+                    regions: self.cluster.regions(),
                     secret: new_secret(),
                     terms,
                 },

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::join_all;
+use futures_util::{StreamExt, stream};
 use ledger::sweep::Survey;
 use ledger::view::View;
 use ledger::{GroupId, catalog, shard};
@@ -15,6 +16,8 @@ use crate::directory::Listing;
 use crate::{Effort, Router};
 
 const INTERVAL: Duration = Duration::from_secs(1);
+/// A region that was cut off may have missed many, and each takes it a round trip.
+const SALES_AT_ONCE: usize = 32;
 const PATIENCE: Duration = Duration::from_secs(3);
 
 impl Router {
@@ -22,24 +25,34 @@ impl Router {
         let mut earlier = Survey::default();
         loop {
             let read = async |shard| {
-                Some((shard, self.shard(shard).ask(ReadDigest {}, Instant::now() + INTERVAL).await.ok()?))
+                Some((
+                    shard,
+                    self.shard(shard).ask(ReadDigest {}, Instant::now() + self.stretched(INTERVAL)).await.ok()?,
+                ))
             };
             let survey = Survey(join_all(self.cluster.shard_ids().map(read)).await.into_iter().flatten().collect());
-            for listing in self.directory.page(None, usize::MAX, |_| true) {
-                for shard in survey.behind(&listing.sale) {
-                    // What fails here, the next sweep finds again.
-                    let _ = self.adopt(&listing, shard, Instant::now() + PATIENCE).await;
-                }
-                if survey.has_stranded(&earlier, &listing.sale) {
-                    self.deliver_stranded(&listing).await;
-                }
-            }
+            let listings = self.directory.page(None, usize::MAX, |_| true);
+            let needs_it = |listing: &&Arc<Listing>| {
+                !survey.behind(&listing.sale).is_empty() || survey.has_stranded(&earlier, &listing.sale)
+            };
+            let mending: Vec<_> =
+                listings.iter().filter(needs_it).map(|listing| self.mend(listing, &survey, &earlier)).collect();
+            stream::iter(mending).buffer_unordered(SALES_AT_ONCE).collect::<()>().await;
             for (shard, digest) in &survey.0 {
                 let deleted: BTreeSet<_> = digest.keys().filter(|sale| self.directory.is_deleted(**sale)).collect();
                 join_all(deleted.into_iter().map(|sale| self.forget(*sale, *shard))).await;
             }
             earlier = survey;
             sleep(INTERVAL).await;
+        }
+    }
+
+    /// What fails here, the next sweep finds again.
+    async fn mend(&self, listing: &Listing, survey: &Survey, earlier: &Survey) {
+        let deadline = Instant::now() + PATIENCE;
+        join_all(survey.behind(&listing.sale).into_iter().map(|shard| self.adopt(listing, shard, deadline))).await;
+        if survey.has_stranded(earlier, &listing.sale) {
+            self.deliver_stranded(listing).await;
         }
     }
 
@@ -58,8 +71,9 @@ impl Router {
     /// Delivers all of a sale's units that are in transit from a shard.
     pub(crate) async fn deliver_stranded(&self, listing: &Listing) {
         let sale = listing.sale.no;
-        let view = self.view(listing, listing.sale.item_numbers().collect(), Instant::now() + INTERVAL).await;
-        self.deliver_to_shards(&view, Instant::now() + INTERVAL).await;
+        let view =
+            self.view(listing, listing.sale.item_numbers().collect(), Instant::now() + self.stretched(INTERVAL)).await;
+        self.deliver_to_shards(&view, Instant::now() + self.stretched(INTERVAL)).await;
         let receipts = view.receipts_for(GroupId::CATALOG);
         if !receipts.is_empty()
             && !self.catalog.is_down()

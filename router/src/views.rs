@@ -1,13 +1,14 @@
 //! Taking views, and keeping one for the sale's page.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use futures_util::future::join_all;
 use ledger::view::View;
-use ledger::{ItemNo, Phase};
+use ledger::{GroupId, ItemNo, Phase};
+use parking_lot::Mutex;
 use proto::query::ReadBuckets;
-use tokio::sync::Mutex;
 use tokio::time::Instant;
 
 use crate::Router;
@@ -16,10 +17,24 @@ use crate::directory::Listing;
 
 /// Half of the second that a page may be behind. The other half is for taking the view.
 const SHELF_LIFE: Duration = Duration::from_millis(500);
+/// Until then it is still shown while the next is on its way, which may be across an ocean.
+const OLDEST_SHOWN: Duration = Duration::from_millis(900);
 
 /// The last [`Display`] of a sale.
 #[derive(Default)]
-pub struct Shelf(Mutex<Option<Arc<Display>>>);
+pub struct Shelf {
+    shown: Mutex<Option<Arc<Display>>>,
+    is_renewing: AtomicBool,
+    /// Held to take a view, so that one serves all who wait for it.
+    turn: tokio::sync::Mutex<()>,
+}
+
+impl Listing {
+    fn shown_since(&self, since: Instant) -> Option<Arc<Display>> {
+        let phase = self.sale.phase(proto::now());
+        self.shelf.shown.lock().clone().filter(|display| display.asked > since && display.phase == phase)
+    }
+}
 
 /// With a shard out of reach the count is unknown, and so is whether there are any, unless another shard has some.
 #[derive(Clone, Copy)]
@@ -42,30 +57,48 @@ pub struct Display {
 impl Router {
     /// Reads these items, which are sorted, on every shard that answers in time.
     pub(crate) async fn view(&self, listing: &Listing, items: Vec<ItemNo>, deadline: Instant) -> View {
+        self.view_of(listing, &listing.sale.ring, items, deadline).await
+    }
+
+    pub(crate) async fn view_of(
+        &self,
+        listing: &Listing,
+        shards: &[GroupId],
+        items: Vec<ItemNo>,
+        deadline: Instant,
+    ) -> View {
         let (sale, asked) = (listing.sale.clone(), Instant::now());
         let read = |shard| self.shard(shard).ask(ReadBuckets { sale: sale.no, items: items.clone() }, deadline);
-        let answers = join_all(sale.ring.iter().copied().map(read)).await;
-        let readings =
-            sale.ring.iter().zip(answers).filter_map(|(shard, answer)| Some((*shard, answer.ok()?))).collect();
+        let answers = join_all(shards.iter().copied().map(read)).await;
+        let readings = shards.iter().zip(answers).filter_map(|(shard, answer)| Some((*shard, answer.ok()?))).collect();
         let view = View { sale, items, readings };
         listing.flags.note(&view, asked);
         view
     }
 
-    pub(crate) async fn display(&self, listing: &Listing) -> Arc<Display> {
-        let since = Instant::now().checked_sub(SHELF_LIFE).unwrap_or_else(Instant::now);
-        self.display_since(listing, since).await
+    pub(crate) async fn display(self: &Arc<Self>, listing: &Arc<Listing>) -> Arc<Display> {
+        let now = Instant::now();
+        let Some(display) = listing.shown_since(now - OLDEST_SHOWN) else {
+            return Box::pin(self.display_since(listing, now - SHELF_LIFE)).await;
+        };
+        if display.asked < now - SHELF_LIFE && !listing.shelf.is_renewing.swap(true, Relaxed) {
+            let (router, listing) = (self.clone(), listing.clone());
+            tokio::spawn(async move {
+                router.display_since(&listing, now - SHELF_LIFE).await;
+                listing.shelf.is_renewing.store(false, Relaxed);
+            });
+        }
+        display
     }
 
     /// A display from a view that was asked for after `since`.
     pub(crate) async fn display_since(&self, listing: &Listing, since: Instant) -> Arc<Display> {
-        let (sale, mut shelf) = (&listing.sale, listing.shelf.0.lock().await);
-        let phase = sale.phase(proto::now());
-        if let Some(display) = shelf.as_ref().filter(|display| display.asked > since && display.phase == phase) {
-            return display.clone();
+        let (sale, _turn) = (&listing.sale, listing.shelf.turn.lock().await);
+        if let Some(display) = listing.shown_since(since) {
+            return display;
         }
-        let asked = Instant::now();
-        let view = Box::pin(self.view(listing, sale.item_numbers().collect(), asked + SHELF_LIFE)).await;
+        let (asked, phase) = (Instant::now(), sale.phase(proto::now()));
+        let view = self.view(listing, sale.item_numbers().collect(), asked + self.stretched(SHELF_LIFE)).await;
         let availability = |item| Availability {
             count: view.free(item).map(|free| free.count),
             in_stock: Some(view.reachable(item) > 0).filter(|in_stock| *in_stock || view.is_complete()),
@@ -73,6 +106,11 @@ impl Router {
         let available = sale.terms.items.iter().map(|item| availability(listing.items[&item.sku])).collect();
         let is_sold_out =
             sale.item_numbers().all(|item| view.free(item).is_some_and(|free| free.count + free.held == 0));
-        shelf.insert(Arc::new(Display { asked, phase, available, is_sold_out, pages: Default::default() })).clone()
+        listing
+            .shelf
+            .shown
+            .lock()
+            .insert(Arc::new(Display { asked, phase, available, is_sold_out, pages: Default::default() }))
+            .clone()
     }
 }

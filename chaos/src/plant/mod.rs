@@ -12,6 +12,7 @@ use indicatif::ProgressBar;
 use tokio::task::spawn_blocking;
 
 use crate::real::{self, Plan, Run};
+use crate::rig::Layout;
 use crate::rig::output_of;
 
 /// All that the build reads.
@@ -84,6 +85,7 @@ impl Nursery {
         loop {
             let (faults, folder) = (bug.faults.into(), folder.join(format!("{}-{seed}", bug.name)));
             let plan = Plan {
+                layout: Layout::OneRegion,
                 stockade: stockade.clone(),
                 seed,
                 faults,

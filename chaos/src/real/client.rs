@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::dice::Dice;
 use crate::history::Time;
-use crate::rig::{ROUTERS, Rig};
+use crate::rig::Rig;
 
 /// Longer than any fault lasts, so that a router which was stopped gets to answer.
 const PATIENCE: Duration = Duration::from_secs(20);
@@ -33,6 +33,14 @@ impl<'a> Client<'a> {
         Self { rig, dice, began: (Instant::now(), Timestamp::now()), orders_created: Cell::default() }
     }
 
+    pub fn has_regions(&self) -> bool {
+        self.rig.layout.survive().is_some()
+    }
+
+    pub fn toss(&self) -> bool {
+        self.dice.one_in(2)
+    }
+
     pub fn now(&self) -> Time {
         self.began.0.elapsed().as_millis() as Time
     }
@@ -48,7 +56,7 @@ impl<'a> Client<'a> {
 
     /// To any router.
     pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
-        let url = format!("{}/v1/{path}", self.rig.url(self.dice.one_of(ROUTERS)));
+        let url = format!("{}/v1/{path}", self.rig.url(self.dice.one_of(self.rig.routers.clone())));
         self.rig.http.request(method, url).bearer_auth(&self.rig.admin_key).timeout(PATIENCE)
     }
 

@@ -14,7 +14,7 @@ use tokio::task::spawn_blocking;
 
 use super::client::{Client, Reply, send};
 use crate::dice::Dice;
-use crate::rig::{NODES, PATIENCE, ROUTERS, Rig, Server, Signal, output_of, within};
+use crate::rig::{Layout, NODES, PATIENCE, ROUTERS, Rig, Server, Signal, output_of, within};
 
 const SHARDS: u16 = 3;
 /// The node that leads them whenever it is well.
@@ -98,7 +98,7 @@ pub async fn measure(
     logs: &Path,
     progress: &ProgressBar,
 ) -> Result<Failovers> {
-    let rig = &Rig::start(stockade, SHARDS, None, logs).await?;
+    let rig = &Rig::start(stockade, Layout::OneRegion, SHARDS, None, logs).await?;
     let bench = Bench { rig, client: Client::new(rig, Dice::new(0)), dice: Dice::new(1) };
     let terms = json!({"items": [{"sku": "A", "stock": 1_000_000}]});
     let opened = send(bench.client.request(Method::PUT, "sales/s").json(&terms)).await;

@@ -19,6 +19,8 @@ use crate::rig::{PATIENCE, Postgres, within};
 use crate::workload::{RUSH_MILLIS, Workload, any_terms};
 
 const OPENING_INTERVAL: Duration = Duration::from_millis(250);
+/// Across regions, a sale takes so much longer to sell off. So fewer are opened, and more are closed at once.
+const DISTANCE: u32 = 4;
 const MOST_OPEN_SALES: usize = 64;
 /// Lists pin down when things were committed, expiries above all.
 const LIST_INTERVAL_MILLIS: u64 = 500;
@@ -50,10 +52,14 @@ impl<'a> Market<'a> {
         Self { client, stalls: RefCell::default(), is_open: true.into() }
     }
 
+    fn slowness(&self) -> u32 {
+        if self.client.has_regions() { DISTANCE } else { 1 }
+    }
+
     /// Opens sales for as long as `is_open`, and returns when the rush for the last is over.
     pub async fn trade(&self, dice: Dice) {
         let openings = stream::iter(0..).then(async |nth| {
-            sleep(OPENING_INTERVAL).await;
+            sleep(OPENING_INTERVAL * self.slowness()).await;
             (nth, dice.fork())
         });
         let openings = openings.take_while(|_| std::future::ready(self.is_open.get()));
@@ -79,7 +85,7 @@ impl<'a> Market<'a> {
     pub async fn close(&self) {
         let stalls = self.stalls.borrow().clone();
         let closings = stream::iter(&stalls).map(|stall| timeout(PATIENCE, stall.close()));
-        closings.buffer_unordered(CLOSED_AT_ONCE).all(async |closed| closed.is_ok()).await;
+        closings.buffer_unordered(CLOSED_AT_ONCE * self.slowness() as usize).all(async |closed| closed.is_ok()).await;
     }
 
     /// Waits for the feed. Also gives the reason if Postgres could not be read.

@@ -7,6 +7,7 @@ mod faults;
 mod market;
 mod queue;
 mod sale;
+pub mod tour;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -27,7 +28,7 @@ use crate::check::{Promise, Violation};
 use crate::dice::Dice;
 use crate::history::Time;
 use crate::report;
-use crate::rig::{PATIENCE, Postgres, Rig};
+use crate::rig::{Layout, PATIENCE, Postgres, Rig};
 
 /// Longer than a batch that was given up on can still be applied.
 const SETTLING: Duration = Duration::from_secs(6);
@@ -35,6 +36,7 @@ const SETTLING: Duration = Duration::from_secs(6);
 #[derive(Clone)]
 pub struct Plan {
     pub stockade: PathBuf,
+    pub layout: Layout,
     pub seed: u64,
     pub faults: Vec<Fault>,
     /// The faults go on until both of these are reached.
@@ -102,7 +104,8 @@ pub async fn run(plan: Plan, progress: &ProgressBar) -> Result<Run> {
     progress.set_message("starting the cluster");
     let (dice, logs, mut postgres) = (Dice::new(plan.seed), make_folder(&plan.folder)?, Postgres::init()?);
     postgres.start(&logs.join("postgres.log"))?;
-    let rig = Rig::start(&plan.stockade, dice.pick(2..=4) as u16, Some(&postgres), &logs).await?;
+    let shards = dice.pick(if plan.layout == Layout::OneRegion { 2..=4 } else { 1..=2 }) as u16;
+    let rig = Rig::start(&plan.stockade, plan.layout, shards, Some(&postgres), &logs).await?;
     let client = Client::new(&rig, dice.fork());
     let (market, stage) = (Market::new(&client), Stage::new(&rig, &client, postgres, &logs));
     let queue = timeout(PATIENCE, Queue::open(&client)).await.context("can't open the sale with a queue")?;

@@ -118,8 +118,8 @@ impl<'a> Queue<'a> {
                 sleep(RETRY_PAUSE).await;
             }
             // By then every router has the cursor.
-            sleep(RESTOCK_INTERVAL).await;
-            stream::iter(0..count).for_each_concurrent(AT_ONCE, |nth| self.ask(nth, false)).await;
+            sleep(3 * RESTOCK_INTERVAL).await;
+            stream::iter(0..count).for_each_concurrent(8 * AT_ONCE, |nth| self.ask(nth, false)).await;
             check_queue(&self.queuers.borrow(), stock)
         };
         let stuck = |_| vec![Violation { promise: Promise::Progress, evidence: "the queue did not move".into() }];

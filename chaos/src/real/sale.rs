@@ -91,6 +91,17 @@ impl<'a> Sale<'a> {
         Some(Self { id, client, version, stock, stocks: RefCell::default() })
     }
 
+    /// With regions, half of the orders bring a pass, which may be from another router.
+    async fn any_pass(&self, buyer: &str) -> Option<String> {
+        if !self.client.has_regions() || self.client.toss() {
+            return None;
+        }
+        let request =
+            self.client.request(Method::POST, &format!("sales/{}/pass", self.id)).json(&json!({"buyer": buyer}));
+        let Reply::Answer(200, body) = send(request).await else { return None };
+        Some(text(&body["pass"]))
+    }
+
     fn patch(&self, body: Value) -> reqwest::RequestBuilder {
         self.client.request(Method::PATCH, &format!("sales/{}", self.id)).json(&body)
     }
@@ -129,11 +140,11 @@ impl Front for Sale<'_> {
         let call = match request {
             Request::Place { buyer, key, lines, partial } => {
                 let items: Value = lines.iter().map(|(sku, count)| json!({"sku": sku, "quantity": count})).collect();
-                client.order(
-                    &self.id,
-                    key,
-                    &json!({"buyer": buyer, "items": items, "allow_partial": partial, "channel": key}),
-                )
+                let body = json!({"buyer": buyer, "items": items, "allow_partial": partial, "channel": key});
+                self.any_pass(buyer)
+                    .await
+                    .into_iter()
+                    .fold(client.order(&self.id, key, &body), |order, pass| order.header("Stockade-Pass", pass))
             }
             Request::Step { order, step } => {
                 let (name, body) = match *step {

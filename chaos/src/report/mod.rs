@@ -5,7 +5,6 @@ mod charts;
 use std::collections::BTreeSet;
 
 use charts::{Charts, PERCENTILES};
-use clap::ValueEnum;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use crate::check::Promise;
@@ -68,12 +67,15 @@ fn meets(call: &Call, incident: &Incident) -> bool {
 
 /// The command that repeats a run's choices.
 pub fn command(plan: &Plan) -> String {
-    let Plan { seed, faults, seconds, injections, mixed, .. } = plan;
+    let Plan { layout, seed, faults, seconds, injections, mixed, .. } = plan;
     let mut command = format!("stockade-chaos run --seed {seed} --seconds {seconds}");
+    if let Some(survive) = layout.survive() {
+        command += &format!(" --survive {survive}");
+    }
     if *injections > 0 {
         command += &format!(" --injections {injections}");
     }
-    if faults != Fault::value_variants() {
+    if *faults != Fault::all_in(*layout) {
         command += &format!(" --faults {}", faults.iter().map(Fault::to_string).collect::<Vec<_>>().join(","));
     }
     if *mixed { command } else { command + " --alone" }
@@ -81,10 +83,14 @@ pub fn command(plan: &Plan) -> String {
 
 pub fn summary(run: &Run) -> String {
     let histories = || run.sales.iter().map(|sale| &sale.history);
+    let cluster = match run.plan.layout.survive() {
+        None => format!("Three nodes with {} shards, two routers", run.shards),
+        Some(survive) => {
+            format!("Three regions that survive a {survive}, with {} shards and a router each,", run.shards)
+        }
+    };
     let mut summary = format!(
-        "Three nodes with {} shards, two routers and a Postgres met {} faults in {} s of selling: {} sales, {} calls \
-         and {} versions of orders.",
-        run.shards,
+        "{cluster} and a Postgres met {} faults in {} s of selling: {} sales, {} calls and {} versions of orders.",
         run.incidents.len(),
         run.traded_until / 1000,
         run.sales.len(),

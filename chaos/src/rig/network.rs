@@ -22,6 +22,14 @@ const CHUNKS_ON_THE_WAY: usize = 256;
 /// From one process to another, by their places in the rig.
 pub type Way = (usize, usize);
 
+pub fn ways(from: &[usize], to: &[usize]) -> Vec<Way> {
+    from.iter().flat_map(|from| to.iter().map(|to| (*from, *to))).collect()
+}
+
+pub fn both_ways(these: &[usize], those: &[usize]) -> Vec<Way> {
+    [ways(these, those), ways(those, these)].concat()
+}
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Harm {
     Cut,
@@ -45,9 +53,11 @@ pub struct Harmed<'a> {
 }
 
 impl Network {
-    /// Gives the address at which `from` reaches `to`, which itself listens at `address`.
-    pub async fn connect(&mut self, (from, to): Way, address: SocketAddr) -> io::Result<SocketAddr> {
-        let [there, back] = [(from, to), (to, from)].map(|way| self.ways.entry(way).or_default().subscribe());
+    /// Gives the address at which `from` reaches `to`, which itself listens at `address`, and is `delay` away.
+    pub async fn connect(&mut self, (from, to): Way, address: SocketAddr, delay: Duration) -> io::Result<SocketAddr> {
+        let distance = || watch::Sender::new(Vec::from_iter((!delay.is_zero()).then_some(Harm::Delay(delay))));
+        let [there, back] =
+            [(from, to), (to, from)].map(|way| self.ways.entry(way).or_insert_with(distance).subscribe());
         let listener = TcpListener::bind((address.ip(), 0)).await?;
         let entrance = listener.local_addr()?;
         self.relays.spawn(async move {

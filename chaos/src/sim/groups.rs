@@ -6,7 +6,7 @@ use std::time::Duration;
 use ledger::catalog::{self, Catalog};
 use ledger::shard::{self, Shard};
 use ledger::{Applied, Batch, GroupId, Ledger, Millis, Rules};
-use proto::cluster::{Cluster, Node};
+use proto::cluster::{Cluster, Node, Survive};
 use proto::codec::{decode, encode};
 use proto::query::Query;
 
@@ -27,9 +27,17 @@ pub struct Groups {
 
 impl Groups {
     pub fn new(dice: &Dice) -> Self {
-        let node = |id: u64| Node { id, name: id.to_string(), address: String::new() };
-        let (shards, nodes) = (dice.pick(1..=4) as u16, (1..=NODES).map(node).collect());
-        let cluster = Cluster { folder: Default::default(), id: "simulated".into(), epoch: 1, shards, nodes };
+        // Each node is then a region of its own.
+        let survive = dice.one_in(3).then_some(Survive::Region);
+        let node = |id: u64| Node {
+            id,
+            name: id.to_string(),
+            address: String::new(),
+            region: survive.map(|_| id.to_string()),
+        };
+        let (shards, nodes) =
+            (dice.pick(1..=if survive.is_some() { 2 } else { 4 }) as u16, (1..=NODES).map(node).collect());
+        let cluster = Cluster { folder: Default::default(), id: "simulated".into(), epoch: 1, shards, survive, nodes };
         let shards = cluster.shard_ids().map(|shard| (shard, Ledger::new(Shard::new(shard)))).collect();
         Self { cluster, catalog: Ledger::new(Catalog::default()), shards, stocks: BTreeMap::new() }
     }

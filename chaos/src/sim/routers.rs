@@ -8,7 +8,7 @@ use std::time::Duration;
 use ledger::shard::{self, Conflict, Filter, Refusal};
 use ledger::terms::{Details, Draft, Edit, ItemDraft, Limit, Settings};
 use ledger::view::Shortage;
-use ledger::{Ask, Millis, Phase, Purchase};
+use ledger::{Ask, Millis, Phase, Purchase, RegionNo};
 use router::{Claims, Expected, Failure, Lane, Node, OrderRequest, Placed, Router};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, timeout};
@@ -45,7 +45,9 @@ impl Routers {
         let cluster = self.world.lock().groups.cluster.clone();
         // Routers' clocks may be far apart, and no count may depend on them.
         let clock = START + self.now() + self.dice.pick(0..=500) as Millis;
-        let started = Router::start_with(cluster, &nodes, Claims::new(clock, self.dice.pick(0..=u64::MAX)), &mut tasks);
+        let region = RegionNo::at(router % cluster.regions().len());
+        let started =
+            Router::start_with(cluster, region, &nodes, Claims::new(clock, self.dice.pick(0..=u64::MAX)), &mut tasks);
         self.all.borrow_mut().push((started, tasks));
     }
 
@@ -108,7 +110,11 @@ async fn carry_out(router: &Arc<Router>, request: &Request, in_batch: bool) -> R
             let asks = lines.iter().map(|(sku, quantity)| Ask { sku: sku.into(), quantity: *quantity }).collect();
             let purchase = Purchase::new(buyer.into(), key.into(), asks, *partial)
                 .and_then(|purchase| purchase.with_channel(Some(key.into())));
-            let request = OrderRequest { purchase: Arc::new(purchase.expect("it is within the limits")), pass: None };
+            let request = OrderRequest {
+                purchase: Arc::new(purchase.expect("it is within the limits")),
+                pass: None,
+                region: None,
+            };
             let placed = if in_batch {
                 place_twice(router, &request, now).await
             } else {

@@ -42,7 +42,7 @@ async fn a_bad_order_is_refused_by_the_name_of_its_field_and_changes_nothing() {
         ("metadata", json!({"n": "\u{0}"}), "`metadata`"),
         ("metadata", json!({"n": "x".repeat(1017)}), "`metadata`"),
         ("coupon", json!("x"), "coupon"),
-        ("region", json!("eu"), "`region` is not supported yet"),
+        ("region", json!("eu"), "the cluster has no regions"),
     ];
     for (field, value, naming) in changes {
         let mut order = order_of("u");
@@ -123,7 +123,7 @@ async fn a_bad_sale_is_refused_by_the_name_of_its_field_and_not_created() {
         ("entry", json!({"work_bits": 20}), "does nothing unless"),
         ("entry", json!(true), "`entry`"),
         ("orders_per_second", json!(0), "`orders_per_second` must be from 1"),
-        ("regions", json!({"eu": 1}), "`regions` is not supported yet"),
+        ("regions", json!({"eu": 1}), "the cluster has no regions"),
         ("callers", json!("nobody"), "expected `any` or `server`"),
         ("checkout_url", json!("x"), "`checkout_url` is not supported yet"),
     ];

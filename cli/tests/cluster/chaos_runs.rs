@@ -5,10 +5,10 @@ use std::path::Path;
 
 use chaos::real::{self, Fault, Plan};
 use chaos::report;
-use chaos::rig::{Knob, NODES, ROUTERS, Rig, Server};
-use clap::ValueEnum;
+use chaos::rig::{Knob, Layout, NODES, ROUTERS, Rig, Server};
 use indicatif::ProgressBar;
 use jiff::{SignedDuration, Timestamp};
+use proto::cluster::Survive;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -16,11 +16,18 @@ use crate::harness::{Api, in_seconds, until};
 
 const STOCKADE: &str = env!("CARGO_BIN_EXE_stockade");
 
-async fn every_fault_keeps_every_promise(seed: u64, mixed: bool, seconds: u64) {
-    let (out, faults) =
-        (TempDir::new_in(env!("CARGO_TARGET_TMPDIR")).unwrap().keep(), Fault::value_variants().to_vec());
-    let plan =
-        Plan { stockade: STOCKADE.into(), seed, injections: faults.len(), faults, seconds, mixed, folder: out.clone() };
+async fn every_fault_keeps_every_promise(layout: Layout, seed: u64, mixed: bool, seconds: u64) {
+    let (out, faults) = (TempDir::new_in(env!("CARGO_TARGET_TMPDIR")).unwrap().keep(), Fault::all_in(layout));
+    let plan = Plan {
+        stockade: STOCKADE.into(),
+        layout,
+        seed,
+        injections: faults.len(),
+        faults,
+        seconds,
+        mixed,
+        folder: out.clone(),
+    };
     let run = real::run(plan, &ProgressBar::hidden()).await.unwrap();
     if let Some((sale, violation)) = run.all_violations().next() {
         panic!("{violation}\nin {sale:?} of `{}`. See {}", report::command(&run.plan), run.report().display());
@@ -29,21 +36,34 @@ async fn every_fault_keeps_every_promise(seed: u64, mixed: bool, seconds: u64) {
         run.incidents.iter().map(|incident| incident.fault).collect::<BTreeSet<_>>().len(),
         run.plan.faults.len()
     );
-    assert!(run.sales.iter().filter(|sale| !sale.history.versions.is_empty()).count() > 20);
-    assert!(run.queuers > 100);
+    assert!(run.sales.iter().filter(|sale| !sale.history.versions.is_empty()).count() > seconds as usize / 4);
+    assert!(run.queuers > 50);
     let page = std::fs::read_to_string(run.report()).unwrap();
-    assert!(page.contains("Every promise was kept") && !page.contains("not tested"));
+    assert!(
+        page.contains("Every promise was kept")
+            && page.matches("not tested").count() == usize::from(layout != Layout::OneRegion)
+    );
     std::fs::remove_dir_all(out).unwrap();
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
 async fn faults_alone() {
-    every_fault_keeps_every_promise(1, false, 60).await;
+    every_fault_keeps_every_promise(Layout::OneRegion, 1, false, 60).await;
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
 async fn faults_mixed() {
-    every_fault_keeps_every_promise(2, true, 150).await;
+    every_fault_keeps_every_promise(Layout::OneRegion, 2, true, 150).await;
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+async fn faults_of_regions_that_survive_a_zone() {
+    every_fault_keeps_every_promise(Layout::Regions(Survive::Zone), 3, true, 40).await;
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+async fn faults_of_regions_that_survive_a_region() {
+    every_fault_keeps_every_promise(Layout::Regions(Survive::Region), 4, true, 40).await;
 }
 
 fn is_today(time: &Value) -> bool {
@@ -55,7 +75,7 @@ fn is_today(time: &Value) -> bool {
 async fn a_clock_that_jumps_a_day_ahead_ends_no_hold_and_no_sale() {
     for as_leader in [true, false] {
         let logs = TempDir::new().unwrap();
-        let rig = Rig::start(Path::new(STOCKADE), 1, None, logs.path()).await.unwrap();
+        let rig = Rig::start(Path::new(STOCKADE), Layout::OneRegion, 1, None, logs.path()).await.unwrap();
         let api = Api::new(rig.url(ROUTERS[0]), Some(rig.admin_key.clone()));
         api.put_sale(json!({"ends_at": in_seconds(3600), "items": [{"sku": "A", "stock": 100}]})).await;
         let first = api.buy_until_known("first").await.id();

@@ -46,8 +46,6 @@ fn init_writes_private_keys_once_and_refuses_what_it_can_not_do() {
     }
     run("init cluster --node a=127.0.0.1:1").fails_saying("already exists");
     assert_eq!(fs::read_to_string(cluster.path("cluster/keys.env")).unwrap(), keys);
-    run("init new --node a=127.0.0.1:1@eu").fails_saying("regions are not supported yet");
-    run("init new --node a=127.0.0.1:1 --survive zone").fails_saying("regions are not supported yet");
     run("init new --node a=0.0.0.0:1").fails_saying("where the others reach the node");
     run("dev --listen 127.0.0.1:0 --data cluster").fails_saying("did not make");
     run("init new --node a=localhost").fails_saying("must be HOST:PORT");
@@ -55,7 +53,7 @@ fn init_writes_private_keys_once_and_refuses_what_it_can_not_do() {
     run("init new --node a=127.0.0.1:1 --shards 0").fails_saying("1 to 256 shards");
     assert!(!cluster.path("new").exists());
     run("router --cluster new --listen 127.0.0.1:0").fails_saying("the folder that `stockade init` wrote");
-    run("router --cluster cluster --listen 127.0.0.1:0 --region eu").fails_saying("regions are not supported yet");
+    run("router --cluster cluster --listen 127.0.0.1:0 --region eu").fails_saying("the cluster has no regions");
     run("router --cluster cluster --listen 127.0.0.1:0 --postgres db").fails_saying("postgres://USER");
 }
 

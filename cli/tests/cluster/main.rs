@@ -16,6 +16,7 @@ mod operator;
 mod passes;
 mod queue;
 mod rate_limits;
+mod regions;
 mod sales;
 mod stock;
 mod tokens;

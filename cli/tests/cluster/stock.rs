@@ -11,7 +11,7 @@ use crate::harness::{Api, Cluster, Signal, crowd, tally, until};
 /// Does what a router does up to the moment that it is killed: a `Give`, with no `Receive` after it.
 async fn give_and_die(cluster: &Cluster, from: u16, to: u16, count: u64) {
     let mut tasks = JoinSet::new();
-    let router = Router::start(cluster.config.clone(), &mut tasks).unwrap();
+    let router = Router::start(cluster.config.clone(), ledger::RegionNo::FIRST, &mut tasks).unwrap();
     let units = vec![Units { item: ItemNo(0), count }];
     let give = Command::Give { sale: SaleNo(1), to: GroupId(to), claim: Claim::LAST, units };
     let reply = router.shard(GroupId(from)).call(give, &mut Effort::lasting(Duration::from_secs(60))).await;

@@ -8,9 +8,12 @@ use serde::{Deserialize, Serialize};
 use super::earmark::Earmark;
 use super::entrants::Entrant;
 use super::holds::Hold;
+use super::pin::Trial;
 use crate::queue::{Ladder, Rank, Reach};
 use crate::view::{Free, Shortage};
-use crate::{Few, GroupId, Lot, Millis, Order, OrderId, Phase, Purchase, Receipt, Sale, SaleNo, Text, Units, Verdict};
+use crate::{
+    Few, GroupId, Lot, Millis, Order, OrderId, Phase, Purchase, Receipt, RegionNo, Sale, SaleNo, Text, Units, Verdict,
+};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Command {
@@ -79,6 +82,13 @@ pub enum Command {
         expires_at: Millis,
         after: Hold,
     },
+    /// Gives the buyer's pin, if this shard knows it. If not, it pins them to `wanted`, unless `trial` would be refused.
+    Pin {
+        sale: SaleNo,
+        buyer: Text,
+        wanted: Option<RegionNo>,
+        trial: Option<Box<Trial>>,
+    },
 }
 
 impl Command {
@@ -88,6 +98,7 @@ impl Command {
             Self::Place { sale, .. }
             | Self::Join { sale, .. }
             | Self::SetAside { sale, .. }
+            | Self::Pin { sale, .. }
             | Self::Guess { sale, .. }
             | Self::ReadQueue { sale, .. }
             | Self::ExtendHolds { sale, .. } => Some(*sale),
@@ -153,6 +164,7 @@ pub enum Reply {
         tally: Extension,
         last: Option<Hold>,
     },
+    Pin(Option<RegionNo>),
 }
 
 /// A hold that moves only as far as its maximum counts as both.

@@ -11,7 +11,7 @@ const FREE_MISSES: u8 = 3;
 const FIRST_BAR_SECONDS: u32 = 15;
 
 impl Branch {
-    fn noting(&self, entrant: Entrant) -> Event {
+    pub fn noting(&self, entrant: Entrant) -> Event {
         Event::Entered { sale: self.head.sale.no, entrant }
     }
 

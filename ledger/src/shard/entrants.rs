@@ -1,4 +1,4 @@
-//! The buyers on one shard who have a place in a sale's queue, or have missed its challenge.
+//! The buyers on one shard who have a place in a sale's queue, have missed its challenge, or are pinned to a region.
 //!
 //! They are known by their lots and not by their ids, so each takes the same few bytes. Two buyers with one lot would
 //! share a place. Among ten million on a shard, that happens in about three sales in a million.
@@ -9,8 +9,8 @@ use indexset::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use super::index::Index;
-use crate::Lot;
 use crate::queue::{Ladder, Rank, Reach};
+use crate::{Lot, RegionNo};
 
 const PAGE_ENTRANTS: u32 = 4096;
 
@@ -24,6 +24,7 @@ pub struct Entrant {
     pub(super) is_blocked: bool,
     /// Wrong answers to the challenge.
     pub(super) misses: u8,
+    pub(super) pin: Option<RegionNo>,
     /// In seconds since the Unix epoch.
     pub(super) barred_until: u32,
 }

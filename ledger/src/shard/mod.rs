@@ -12,6 +12,7 @@ mod holds;
 mod index;
 mod inspect;
 mod orders;
+mod pin;
 mod place;
 mod step;
 
@@ -24,6 +25,7 @@ use branch::{Branch, refuse};
 pub use checkpoint::{BranchCheckpoint, Checkpoint};
 pub use command::{Claim, Command, Conflict, Event, Extension, Refusal, Reply, Step, Supply};
 pub use inspect::{Extract, Filter, OrderPage};
+pub use pin::Trial;
 use serde::{Deserialize, Serialize};
 
 use crate::order::Counted;
@@ -153,6 +155,9 @@ impl Rules for Shard {
             &Command::SetAside { sale, lot, is_blocked } => {
                 self.in_sale(sale, |branch| branch.set_aside(lot, is_blocked))
             }
+            Command::Pin { sale, buyer, wanted, trial } => {
+                self.in_sale(*sale, |branch| branch.pin(buyer, *wanted, trial.as_deref(), now))
+            }
             Command::Guess { sale, lot, is_right } => self.in_sale(*sale, |branch| branch.guess(*lot, *is_right, now)),
             &Command::ReadQueue { sale, reach } => {
                 self.in_sale(sale, |branch| Decision::only(Reply::Ladder(branch.ladder(reach, now).into())))
@@ -205,6 +210,7 @@ impl Rules for Shard {
     fn lines_of(command: &Command) -> usize {
         match command {
             Command::Place { purchase, .. } => purchase.asks.len(),
+            Command::Pin { trial: Some(trial), .. } => trial.purchase.asks.len(),
             Command::Adopt(sale) => sale.slots.len(),
             Command::Expire | Command::ExtendHolds { .. } => LINES_CHANGED_AT_ONCE,
             _ => 1,
@@ -232,7 +238,10 @@ impl Rules for Shard {
     }
 
     fn turns_between(&self, command: &Command, from: Millis, to: Millis) -> bool {
-        let (Command::Place { sale, .. } | Command::Join { sale, .. } | Command::ReadQueue { sale, .. }) = command
+        let (Command::Place { sale, .. }
+        | Command::Join { sale, .. }
+        | Command::Pin { sale, .. }
+        | Command::ReadQueue { sale, .. }) = command
         else {
             return false;
         };

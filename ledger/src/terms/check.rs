@@ -3,13 +3,25 @@
 use std::fmt::Display;
 
 use super::{Details, Entry, Item, Limit, Settings, Terms};
-use crate::Currency;
 use crate::input::{
-    Invalid, MAX_HOLD_SECONDS, MAX_ITEMS, MAX_NAME_BYTES, MAX_PASS_SECONDS, MAX_STOCK, MAX_WORK_BITS, check_range,
-    check_text,
+    Invalid, MAX_HOLD_SECONDS, MAX_ITEMS, MAX_NAME_BYTES, MAX_PASS_SECONDS, MAX_STOCK, MAX_WEIGHT, MAX_WORK_BITS,
+    check_range, check_text,
 };
+use crate::{Currency, Region};
 
 impl Terms {
+    pub fn check_regions(&self, regions: &[Region]) -> Result<(), Invalid> {
+        let Some(weights) = &self.settings.regions else { return Ok(()) };
+        for (name, weight) in weights {
+            Region::find(regions, "regions", name)?;
+            check_range(format_args!("regions.{name}"), *weight, 0..=MAX_WEIGHT)?;
+        }
+        let has_weight = weights.values().any(|weight| *weight > 0);
+        has_weight
+            .then_some(())
+            .ok_or_else(|| Invalid::new("regions", "must give at least one region a weight above 0"))
+    }
+
     pub(super) fn check(&self) -> Result<(), Invalid> {
         let Settings { starts_at, ends_at, currency, .. } = self.settings;
         if !(1..=MAX_ITEMS).contains(&self.items.len()) {

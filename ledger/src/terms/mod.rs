@@ -3,6 +3,8 @@
 mod check;
 mod draft;
 
+use std::collections::BTreeMap;
+
 pub use draft::{Draft, Edit, ItemDraft};
 use serde::{Deserialize, Serialize};
 
@@ -79,6 +81,7 @@ optional_fields! {
         callers: Callers,
         entry: Entry,
         orders_per_second: Limit,
+        regions: BTreeMap<Text, u64>,
     }
 }
 
@@ -181,6 +184,11 @@ impl Terms {
     /// For each router.
     pub fn orders_per_second(&self) -> Limit {
         self.settings.orders_per_second.unwrap_or(Limit::Unlimited)
+    }
+
+    /// A region's part in the split of new stock.
+    pub fn weight_of(&self, region: &str) -> u64 {
+        self.settings.regions.as_ref().map_or(1, |weights| weights.get(region).copied().unwrap_or(0))
     }
 
     pub fn is_test(&self) -> bool {

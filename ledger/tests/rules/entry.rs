@@ -3,12 +3,12 @@
 use stockade_ledger::queue::Rank;
 use stockade_ledger::shard::{Command, Refusal, Reply};
 use stockade_ledger::terms::{Challenge, Draft, Edit, Entry, ItemDraft, Settings};
-use stockade_ledger::{GroupId, Pass, Verdict, catalog};
+use stockade_ledger::{GroupId, Pass, RegionNo, Verdict, catalog};
 
 use crate::world::{START, World, placed, terms};
 
 const REFUSED: Reply = Reply::Refused(Refusal::PassRequired);
-const PLAIN: Pass = Pass { expires_at: START + 1000, vetted: false, rank: None };
+const PLAIN: Pass = Pass { expires_at: START + 1000, vetted: false, rank: None, region: RegionNo::FIRST };
 
 fn world_with(entry: Entry) -> World {
     let mut terms = terms(&[("A", 10, 10)]);

@@ -5,7 +5,7 @@ use serde::Serialize;
 use siphasher::sip::SipHasher13;
 use stockade_ledger::shard::{Command, Step};
 use stockade_ledger::terms::{Callers, Challenge, Entry};
-use stockade_ledger::{GroupId, Pass, Record, Verdict, catalog};
+use stockade_ledger::{GroupId, Pass, Record, RegionNo, Verdict, catalog};
 
 use crate::world::{HOLD, World, placed, purchase, terms};
 
@@ -39,7 +39,15 @@ fn commands_records_and_checkpoints_keep_their_encoding() {
     let rank = world.join("u2");
     world.tend();
     world.send(GroupId(2), Command::Guess { sale: world.sale.no, lot: world.sale.secret.lot("u2"), is_right: false });
-    world.buy_with("u2", "4", Verdict::Pass(Pass { expires_at: world.now + 1, vetted: true, rank: Some(rank) }));
+    world.buy_with(
+        "u2",
+        "4",
+        Verdict::Pass(Pass { expires_at: world.now + 1, vetted: true, rank: Some(rank), region: RegionNo::FIRST }),
+    );
+    world.send(
+        GroupId(2),
+        Command::Pin { sale: world.sale.no, buyer: "u4".into(), wanted: Some(RegionNo::FIRST), trial: None },
+    );
     world.tell_catalog(catalog::Command::Block { buyer: "u3".into(), is_blocked: true });
 
     let journals: Vec<&Record<_>> = world.journals.values().flatten().collect();
@@ -51,5 +59,5 @@ fn commands_records_and_checkpoints_keep_their_encoding() {
         digest(&(&checkpoint.common, &branch.head, &branch.labels, &branch.pages)),
         digest(&world.catalog.state),
     ];
-    assert_eq!(found, ["285a82daa3ab9fc4", "77f9795d9e5027b7", "1e5de30d98b7f18b", "232ea466d0dd88eb"]);
+    assert_eq!(found, ["285a82daa3ab9fc4", "9f2b47d82c1a74ea", "18e4b81b1a7db709", "ff9b712d473cf62f"]);
 }

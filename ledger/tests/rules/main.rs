@@ -6,6 +6,7 @@ mod format;
 mod moving_stock;
 mod properties;
 mod queue;
+mod regions;
 mod steps;
 mod terms;
 mod world;

@@ -6,7 +6,7 @@ use proptest::prelude::*;
 use stockade_ledger::queue::{Rank, Turn};
 use stockade_ledger::shard::Step;
 use stockade_ledger::terms::{Entry, Terms};
-use stockade_ledger::{GroupId, Millis, OrderId, Pass, Verdict, catalog};
+use stockade_ledger::{GroupId, Millis, OrderId, Pass, RegionNo, Verdict, catalog};
 
 use crate::properties::seeded;
 use crate::world::{START, World, placed, terms};
@@ -53,7 +53,10 @@ fn turns(world: &mut World, ranks: &[Rank]) -> String {
 
 fn order(world: &mut World, nth: usize, rank: Rank) -> OrderId {
     let Turn::Admitted { until } = world.cursor().turn_of(rank) else { panic!("buyer {nth} is not admitted") };
-    let (pass, key) = (Pass { expires_at: until, vetted: true, rank: Some(rank) }, world.claim().nonce.to_string());
+    let (pass, key) = (
+        Pass { expires_at: until, vetted: true, rank: Some(rank), region: RegionNo::FIRST },
+        world.claim().nonce.to_string(),
+    );
     placed(world.buy_with(&buyer(nth), &key, Verdict::Pass(pass))).id
 }
 

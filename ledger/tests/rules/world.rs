@@ -11,7 +11,8 @@ use stockade_ledger::shard::{Book, Claim, Command, Event, Refusal, Reply, Shard,
 use stockade_ledger::terms::{Details, Item, Limit, Settings, Terms};
 use stockade_ledger::view::{Shortage, View};
 use stockade_ledger::{
-    Ask, Batch, GroupId, ItemNo, Ledger, Millis, Order, OrderId, Purchase, Receipt, Record, Sale, Secret, Verdict,
+    Ask, Batch, GroupId, ItemNo, Ledger, Millis, Order, OrderId, Purchase, Receipt, Record, Region, Sale, Secret,
+    Verdict,
 };
 
 pub const START: Millis = 1_800_000_000_000;
@@ -68,10 +69,17 @@ impl World {
     }
 
     pub fn with_secret(shards: u16, terms: Terms, seed: u128) -> Self {
+        Self::in_regions(&[""], shards, terms, seed)
+    }
+
+    /// With this many shards in each.
+    pub fn in_regions(names: &[&str], shards: u16, terms: Terms, seed: u128) -> Self {
         let secret = Secret { shuffling: seed.to_le_bytes(), signing: [2; 32] };
-        let ring: Vec<_> = (1..=shards).map(GroupId).collect();
+        let ring: Vec<_> = (1..=shards * names.len() as u16).map(GroupId).collect();
+        let region = |(name, shards): (&&str, &[GroupId])| Region { name: (*name).into(), shards: shards.into() };
+        let regions = names.iter().zip(ring.chunks(shards.into())).map(region).collect();
         let mut catalog = Ledger::new(Catalog::default());
-        let create = catalog::Command::Create { id: "s".into(), epoch: 7, ring: ring.clone(), secret, terms };
+        let create = catalog::Command::Create { id: "s".into(), epoch: 7, regions, secret, terms };
         let mut replies = catalog.apply(START, &Batch { deadline: START, commands: vec![create] }).replies;
         let Some(catalog::Reply::Stored(sale)) = replies.pop() else { panic!("the sale was not created") };
         let shards = ring.iter().map(|shard| (*shard, Ledger::new(Shard::new(*shard)))).collect();

@@ -30,7 +30,8 @@ use crate::store::Journal;
 
 /// openraft suggests less than a heartbeat interval, which a slow sync or a large entry would overrun.
 const PATIENCE: Duration = Duration::from_secs(3);
-const APPENDS_IN_FLIGHT: usize = 32;
+/// Across an ocean, every router has a dozen entries on the way.
+const APPENDS_IN_FLIGHT: usize = 256;
 
 pub struct Network {
     pub group: GroupId,

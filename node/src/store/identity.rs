@@ -1,7 +1,7 @@
 //! Whose data a folder holds. A node that ran on the wrong data, or without its own, could undo what it has promised.
 
 use anyhow::{Result, ensure};
-use proto::cluster::{Cluster, Node, NodeId};
+use proto::cluster::{Cluster, Node, NodeId, Survive};
 use serde::{Deserialize, Serialize};
 
 use super::Disk;
@@ -14,6 +14,8 @@ pub struct Identity {
     node: NodeId,
     /// The shard count and the node ids, from which the groups' places follow.
     layout: (u16, Vec<NodeId>),
+    /// Each node's region, and what the cluster survives, which go into those places too.
+    regions: (Vec<Option<String>>, Option<Survive>),
     /// Random. Peers remember it: see [`super::Witness`].
     pub folder: u64,
 }
@@ -22,12 +24,14 @@ impl Identity {
     /// Marks a new folder as this node's, or checks that an old one is. Blocks.
     pub fn claim(disk: &Disk, cluster: &Cluster, me: &Node) -> Result<Self> {
         let layout = (cluster.shards, cluster.nodes.iter().map(|node| node.id).collect());
+        let regions = (cluster.nodes.iter().map(|node| node.region.clone()).collect(), cluster.survive);
         let Some(found) = disk.get::<Self>(Key::identity())? else {
             let new = Self {
                 cluster: cluster.id.clone(),
                 name: me.name.clone(),
                 node: me.id,
                 layout,
+                regions,
                 folder: rand::random(),
             };
             disk.queue(|writes| writes.put(Key::identity(), &new));
@@ -51,6 +55,10 @@ impl Identity {
             "it was written for {} shards on the nodes with ids {:?}, and cluster.toml now says otherwise. Put that back",
             found.layout.0,
             found.layout.1
+        );
+        ensure!(
+            found.regions == regions,
+            "it was written for other regions, or another `survive`, than cluster.toml now has. Put that back"
         );
         Ok(found)
     }

@@ -79,7 +79,7 @@ fn sale(stock: u64, hold_seconds: u64) -> Arc<Sale> {
     let commands = vec![catalog::Command::Create {
         id: "s".into(),
         epoch: 1,
-        ring: vec![SHARD],
+        regions: vec![ledger::Region { name: "".into(), shards: vec![SHARD] }],
         secret: Secret { shuffling: [1; 16], signing: [2; 32] },
         terms,
     }];

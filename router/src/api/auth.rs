@@ -67,6 +67,15 @@ impl Caller {
         }
     }
 
+    pub fn choosing(&self, region: Option<Text>) -> Result<Option<Text>, Problem> {
+        match region {
+            Some(_) if !self.has_key() => {
+                Err(Problem::new(Code::Forbidden, "only a key may name a `region`. Leave it out"))
+            }
+            region => Ok(region),
+        }
+    }
+
     pub fn buying_for(&self, named: Option<Text>) -> Result<Text, Problem> {
         self.acting_for(named)?.ok_or_else(|| Invalid::required("buyer").into())
     }

@@ -75,7 +75,7 @@ impl Api {
         };
         // Ids can be guessed, so one that can't be this buyer's gets no further than the router.
         let listing = match self.router.find(|directory| directory.by_no(id.sale), start + LOOKUP_PATIENCE).await {
-            Ok(listing) if caller.sees(&listing.sale) && listing.ring.home(buyer) == id.shard => listing,
+            Ok(listing) if caller.sees(&listing.sale) && listing.may_be_home(buyer, id.shard) => listing,
             Ok(_) | Err(Failure::Refused(_)) => return Err(Refusal::OrderNotFound.into()),
             Err(failure) => return Err(failure.into()),
         };

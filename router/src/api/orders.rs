@@ -57,11 +57,12 @@ impl Asked {
     /// A request without a key gets one, so that the router can retry it safely.
     pub fn new(
         Headers { key, pass }: Headers,
+        region: Option<Text>,
         with_key: impl FnOnce(Text) -> Result<Purchase, Problem>,
     ) -> Result<Self, Problem> {
         let has_own_key = key.is_none();
         let key = key.unwrap_or_else(|| format_compact!("{:024x}", rand::random::<u128>() >> 32));
-        Ok(Self { request: OrderRequest { purchase: Arc::new(with_key(key)?), pass }, has_own_key })
+        Ok(Self { request: OrderRequest { purchase: Arc::new(with_key(key)?), pass, region }, has_own_key })
     }
 
     pub fn answer(&self, outcome: Result<Placed, Failure>) -> Result<Ordered, Problem> {

@@ -11,7 +11,7 @@ pub use challenge::{Challenge, Task};
 use ledger::queue::{Rank, Reach, Turn};
 use ledger::shard::{Command, Refusal, Reply};
 use ledger::terms::{self, Entry};
-use ledger::{Millis, Pass, Phase, Sale, Text};
+use ledger::{Millis, Pass, Phase, RegionNo, Sale, Text};
 pub use seal::Seal;
 use seal::Ticket;
 use tokio::time::Instant;
@@ -19,7 +19,7 @@ pub(crate) use usher::Usher;
 
 use crate::directory::Listing;
 use crate::orders::{effort_from, in_time};
-use crate::{Failure, Lane, Router};
+use crate::{Effort, Failure, Lane, Router};
 
 /// Whoever joins a queue that is shorter waits for a round, and so gets an exact position, or a pass at once.
 const SHORT_QUEUE: u64 = 500;
@@ -32,11 +32,22 @@ pub struct PassRequest {
     pub is_vouched_for: bool,
     pub ticket: Option<String>,
     pub solution: Option<String>,
+    /// Where to pin the buyer if they are new, if not at this router's region.
+    pub region: Option<Text>,
 }
 
 pub enum Entered {
-    Admitted { pass: String, expires_at: Millis },
-    Waiting { ticket: String, position: u64, retry_after_seconds: u32 },
+    /// `region` is the buyer's, if there are several.
+    Admitted {
+        pass: String,
+        expires_at: Millis,
+        region: Option<Text>,
+    },
+    Waiting {
+        ticket: String,
+        position: u64,
+        retry_after_seconds: u32,
+    },
 }
 
 pub struct QueueLength {
@@ -47,8 +58,13 @@ pub struct QueueLength {
 
 impl Listing {
     fn admit(&self, buyer: &str, pass: Pass) -> Entered {
-        Entered::Admitted { pass: self.seal.close(buyer, &pass), expires_at: pass.expires_at }
+        let region = self.sale.has_regions().then(|| self.sale.regions[pass.region.index()].name.clone());
+        Entered::Admitted { pass: self.seal.close(buyer, &pass), expires_at: pass.expires_at, region }
     }
+}
+
+fn last_effort(start: Instant) -> Effort {
+    effort_from(start).in_lane(Lane::Last)
 }
 
 /// Those far back poll seldom, but never so seldom that they lose more than a quarter of their admission.
@@ -62,11 +78,12 @@ fn retry_after_seconds(sale: &Sale, position: u64, now: Millis) -> u32 {
 impl Router {
     pub(crate) async fn enter(
         self: &Arc<Self>,
-        listing: &Listing,
+        listing: &Arc<Listing>,
         request: &PassRequest,
         start: Instant,
     ) -> Result<Entered, Failure> {
         let (sale, buyer, now) = (&listing.sale, &request.buyer, self.now());
+        let named = listing.named_region(request.region.as_ref())?;
         if self.directory.is_blocked(buyer) {
             return Err(Refusal::BuyerBlocked.into());
         }
@@ -76,13 +93,14 @@ impl Router {
             return Err(Refusal::NotOpen(Phase::Ended).into());
         }
         if entry.queue() {
-            return in_time(start, self.queue(listing, request, ticket, now, start)).await;
+            return in_time(start, self.queue(listing, request, ticket, named, now, start)).await;
         }
         if !sale.starts_after(now) && self.display(listing).await.is_sold_out {
             return Err(Failure::SoldOut);
         }
         let vetted = in_time(start, self.vet(listing, &entry, request, start)).await?;
-        Ok(listing.admit(buyer, Pass { expires_at: sale.pass_expiry(now), vetted, rank: None }))
+        let region = in_time(start, self.pin(listing, buyer, named, last_effort(start))).await?;
+        Ok(listing.admit(buyer, Pass { expires_at: sale.pass_expiry(now), vetted, rank: None, region }))
     }
 
     /// Fails if there is a challenge to solve. Says whether the buyer would have got past one.
@@ -101,7 +119,7 @@ impl Router {
         // A sum has few answers, so the buyer's shard counts the tries, whichever routers they come through.
         if let Some(is_right) = judged.filter(|_| entry.challenge() == terms::Challenge::Sum) {
             let guess = Command::Guess { sale: listing.sale.no, lot: listing.sale.secret.lot(buyer), is_right };
-            self.tell(listing, listing.ring.home(buyer), guess, &mut effort_from(start).in_lane(Lane::Last)).await?;
+            self.tell(listing, listing.rings.all.home(buyer), guess, &mut last_effort(start)).await?;
         }
         if judged == Some(true) {
             return Ok(true);
@@ -115,31 +133,34 @@ impl Router {
         listing: &Listing,
         request: &PassRequest,
         ticket: Option<Ticket>,
+        named: Option<RegionNo>,
         now: Millis,
         start: Instant,
     ) -> Result<Entered, Failure> {
         let (sale, buyer, mut outlook) = (&listing.sale, &request.buyer, self.outlook(listing, start).await);
-        let (mut rank, mut vetted) = (ticket.map(|ticket| ticket.rank), None);
+        let (mut place, mut vetted) = (ticket.map(|ticket| (ticket.rank, ticket.region)), None);
         loop {
             if !sale.starts_after(now) && outlook.is_sold_out(listing) {
                 return Err(Failure::SoldOut);
             }
             let (cursor, lineup) = (outlook.cursor()?, &outlook.lineup);
             let reach = cursor.reach();
-            let turn = rank.map(|rank| (rank, cursor.turn_of(rank))).filter(|(_, turn)| *turn != Turn::Lapsed);
+            let turn = place.map(|place| (place, cursor.turn_of(place.0))).filter(|(_, turn)| *turn != Turn::Lapsed);
             let vetted = match vetted {
                 Some(vetted) => vetted,
                 None if turn.is_some() && ticket.is_some_and(|ticket| ticket.vetted) => true,
                 None => *vetted.insert(self.vet(listing, &sale.terms.entry(), request, start).await?),
             };
             match turn {
-                Some((rank, Turn::Admitted { until })) if now < until => {
-                    return Ok(listing.admit(buyer, Pass { expires_at: until, vetted, rank: Some(rank) }));
+                Some(((rank, region), Turn::Admitted { until })) if now < until => {
+                    return Ok(listing.admit(buyer, Pass { expires_at: until, vetted, rank: Some(rank), region }));
                 }
                 // An admission that has run out is about to lapse, or to begin anew after a pause or an outage.
-                Some((rank, _)) => {
-                    let (ticket, position) =
-                        (listing.seal.close(buyer, &Ticket { rank, vetted }), lineup.position(rank, reach.admitted));
+                Some(((rank, region), _)) => {
+                    let (ticket, position) = (
+                        listing.seal.close(buyer, &Ticket { rank, vetted, region }),
+                        lineup.position(rank, reach.admitted),
+                    );
                     return Ok(Entered::Waiting {
                         ticket,
                         position,
@@ -147,7 +168,7 @@ impl Router {
                     });
                 }
                 None => {
-                    rank = Some(Box::pin(self.join(listing, buyer, reach, start)).await?);
+                    place = Some(Box::pin(self.join(listing, buyer, named, reach, start)).await?);
                     if lineup.missing().is_none() && lineup.waiting(reach.admitted) < SHORT_QUEUE {
                         outlook = Box::pin(self.outlook_since(listing, Instant::now())).await;
                     }
@@ -156,11 +177,18 @@ impl Router {
         }
     }
 
-    async fn join(&self, listing: &Listing, buyer: &str, reach: Reach, start: Instant) -> Result<Rank, Failure> {
-        let sale = &listing.sale;
+    async fn join(
+        &self,
+        listing: &Listing,
+        buyer: &str,
+        named: Option<RegionNo>,
+        reach: Reach,
+        start: Instant,
+    ) -> Result<(Rank, RegionNo), Failure> {
+        let (sale, region) = (&listing.sale, self.pin(listing, buyer, named, last_effort(start)).await?);
         let join = Command::Join { sale: sale.no, revision: sale.revision, lot: sale.secret.lot(buyer), reach };
-        match self.tell(listing, listing.ring.home(buyer), join, &mut effort_from(start).in_lane(Lane::Last)).await? {
-            Reply::Rank(rank) => Ok(rank),
+        match self.tell(listing, listing.home(buyer, region), join, &mut last_effort(start)).await? {
+            Reply::Rank(rank) => Ok((rank, region)),
             other => unreachable!("joining was answered {other:?}"),
         }
     }

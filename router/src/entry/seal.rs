@@ -4,7 +4,7 @@ use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD as BASE64;
 use constant_time_eq::constant_time_eq;
 use ledger::queue::Rank;
-use ledger::{Pass, Secret, append};
+use ledger::{Pass, RegionNo, Secret, append};
 use ring::hmac;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -33,8 +33,9 @@ impl Sealed for Pass {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Ticket {
     pub rank: Rank,
-    /// As in a [`Pass`].
+    /// These two are as in a [`Pass`].
     pub vetted: bool,
+    pub region: RegionNo,
 }
 
 impl Sealed for Ticket {
@@ -84,7 +85,7 @@ pub mod tests {
 
     #[test]
     fn a_pass_opens_only_as_itself_and_for_its_own_sale_and_buyer() {
-        let pass = Pass { expires_at: i64::MAX, vetted: true, rank: Some(Rank::default()) };
+        let pass = Pass { expires_at: i64::MAX, vetted: true, rank: Some(Rank::default()), region: RegionNo::FIRST };
         let text = seal(1, 1).close("u", &pass);
         assert_eq!(seal(1, 1).open("u", &text), Some(pass));
         for (seal, buyer) in [(seal(2, 1), "u"), (seal(1, 2), "u"), (seal(1, 1), "v")] {

@@ -21,7 +21,7 @@ const LINGER: Duration = Duration::from_secs(300);
 /// Longer than rounds are apart, even when every call in them times out.
 const STALE: Duration = Duration::from_secs(4);
 /// "Sold out" may leave aside units that were added in the last 2 s, and no older ones.
-const SOLD_OUT_LIFE: Duration = Duration::from_millis(1500);
+const SOLD_OUT_LIFE: Duration = Duration::from_millis(2000);
 
 #[derive(Default)]
 pub struct Usher {
@@ -40,6 +40,8 @@ struct Post {
 /// What a round found. Polls are answered from it.
 pub struct Outlook {
     asked: Instant,
+    /// When the shards were asked, which is after the catalog had answered.
+    counted: Instant,
     /// `None` until the catalog has answered once.
     cursor: Option<Cursor>,
     pub lineup: Lineup,
@@ -51,7 +53,7 @@ impl Outlook {
     }
 
     pub fn is_sold_out(&self, listing: &Listing) -> bool {
-        self.lineup.is_sold_out(listing.sale.revision) && self.asked.elapsed() < SOLD_OUT_LIFE
+        self.lineup.is_sold_out(listing.sale.revision) && self.counted.elapsed() < SOLD_OUT_LIFE
     }
 }
 
@@ -101,11 +103,11 @@ impl Router {
     async fn queue_round(&self, listing: &Listing, last_cursor: Option<Cursor>, mut lineup: Lineup) -> Outlook {
         let (sale, asked) = (listing.sale.no, Instant::now());
         let Some(cursor) = self.cursor_after(catalog::Command::ReadCursor(sale)).await.or(last_cursor) else {
-            return Outlook { asked, cursor: None, lineup };
+            return Outlook { asked, counted: asked, cursor: None, lineup };
         };
-        let reach = cursor.reach();
+        let (reach, counted) = (cursor.reach(), Instant::now());
         let read = async |shard| {
-            let mut effort = Effort::lasting(PATIENCE);
+            let mut effort = Effort::lasting(self.stretched(PATIENCE));
             match timeout_at(
                 effort.deadline,
                 self.tell(listing, shard, Command::ReadQueue { sale, reach }, &mut effort),
@@ -122,11 +124,11 @@ impl Router {
             Some(through) => self.cursor_after(catalog::Command::Advance { sale, through }).await,
             None => None,
         };
-        Outlook { asked, cursor: advanced.or(Some(cursor)), lineup }
+        Outlook { asked, counted, cursor: advanced.or(Some(cursor)), lineup }
     }
 
     async fn cursor_after(&self, command: catalog::Command) -> Option<Cursor> {
-        let mut effort = Effort::lasting(PATIENCE);
+        let mut effort = Effort::lasting(self.stretched(PATIENCE));
         match timeout_at(effort.deadline, self.catalog.call(command, &mut effort)).await {
             Ok(Ok(catalog::Reply::Cursor(cursor))) => Some(cursor),
             _ => None,

@@ -115,7 +115,7 @@ impl Feed {
         let cluster = &self.router.cluster;
         let cursors = self.schema.cursors(client, cluster).await?;
         let tails = join_all(cursors.iter().map(|(shard, cursor)| self.tail(*shard, *cursor))).await;
-        let (mut pause, mut trouble) = (IDLE_PAUSE, None);
+        let (mut pause, mut trouble, mut news) = (IDLE_PAUSE, None, Vec::new());
         for ((shard, cursor), tail) in cursors.into_iter().zip(tails) {
             let Tail { orders, through, backlog } = match continuing(shard, cursor, tail) {
                 Ok(tail) => tail,
@@ -132,14 +132,15 @@ impl Feed {
                 break;
             }
             if through != backlog.fed {
-                let fed = Command::Fed { test: self.schema == Schema::Test, position: through };
-                // The next pass tries again.
-                let _ = self.router.shard(shard).call(fed, &mut Effort::lasting(RETRY_PAUSE)).await;
+                news.push((shard, Command::Fed { test: self.schema == Schema::Test, position: through }));
             }
             if through < backlog.last {
                 pause = Duration::ZERO;
             }
         }
+        // If this fails, the next pass tries again.
+        let tell = async |(shard, fed)| self.router.shard(shard).call(fed, &mut Effort::lasting(RETRY_PAUSE)).await;
+        join_all(news.into_iter().map(tell)).await;
         *kept = kept.take().or(fresh);
         Ok(Pass { pause, trouble })
     }

@@ -41,11 +41,11 @@ impl Schema {
             self.has_its_keys()
         );
         loop {
-            let rows = match client.query(&query, &[&cluster.id, &i32::from(cluster.shards)]).await {
+            let rows = match client.query(&query, &[&cluster.id, &i32::from(cluster.shard_count())]).await {
                 Err(error) if error.code() == Some(&SqlState::UNDEFINED_TABLE) => Vec::new(),
                 rows => rows?,
             };
-            if rows.len() == usize::from(cluster.shards) {
+            if rows.len() == usize::from(cluster.shard_count()) {
                 let cursor = |row: &Row| (GroupId(row.get::<_, i32>(0) as u16), row.get::<_, i64>(1) as u64);
                 return Ok(rows.iter().map(cursor).collect());
             }
@@ -87,7 +87,7 @@ impl Schema {
         );
         let add_cursors =
             "INSERT INTO feed_cursors SELECT $1, generate_series(1, $2::integer), 0 ON CONFLICT DO NOTHING";
-        transaction.execute(add_cursors, &[&cluster.id, &i32::from(cluster.shards)]).await?;
+        transaction.execute(add_cursors, &[&cluster.id, &i32::from(cluster.shard_count())]).await?;
         Ok(transaction.commit().await?)
     }
 }

@@ -1,4 +1,4 @@
-//! A group's time, as a router knows it from the replies.
+//! A group's time and distance, as a router knows them from the replies.
 
 use std::time::Duration;
 
@@ -10,16 +10,30 @@ use tokio::time::Instant;
 const TELLING: Duration = Duration::from_millis(250);
 
 #[derive(Default)]
-pub struct Clock(Mutex<Option<(Millis, Instant)>>);
+pub struct Clock {
+    stamp: Mutex<Option<(Millis, Instant)>>,
+    round_trip: Mutex<Duration>,
+}
 
 impl Clock {
+    /// For a new leader, which may be somewhere else than the last.
+    pub fn restart(&self, round_trip: Duration) {
+        *self.round_trip.lock() = round_trip;
+    }
+
+    /// The quickest that this leader has answered, which leaves out what load adds.
+    pub fn round_trip(&self) -> Duration {
+        *self.round_trip.lock()
+    }
+
     pub fn note(&self, stamp: Millis, sent: Instant) {
+        self.restart(self.round_trip().min(sent.elapsed()));
         if sent.elapsed() < TELLING {
-            *self.0.lock() = Some((stamp, sent));
+            *self.stamp.lock() = Some((stamp, sent));
         }
     }
 
     pub fn now(&self) -> Option<Millis> {
-        self.0.lock().map(|(stamp, sent)| stamp + sent.elapsed().as_millis() as Millis)
+        self.stamp.lock().map(|(stamp, sent)| stamp + sent.elapsed().as_millis() as Millis)
     }
 }

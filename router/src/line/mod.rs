@@ -42,6 +42,8 @@ const STARTING_FOR: Duration = Duration::from_secs(5);
 pub struct Line<R: Rules> {
     group: GroupId,
     replicas: Vec<Arc<dyn Node>>,
+    /// A reply takes a round trip between regions: to the leader, or from there to a follower.
+    is_long: bool,
     queue: Queue<R>,
     clock: Clock,
     leader: Mutex<Leader>,
@@ -60,10 +62,10 @@ enum Leader {
 }
 
 impl<R: Rules> Line<R> {
-    pub(crate) fn new(group: GroupId, replicas: Vec<Arc<dyn Node>>) -> Arc<Self> {
+    pub(crate) fn new(group: GroupId, replicas: Vec<Arc<dyn Node>>, is_long: bool) -> Arc<Self> {
         let leader = Mutex::new(Leader::NeverSeen(Instant::now()));
         let (clock, leader_changed, last_error) = Default::default();
-        Arc::new(Self { group, replicas, queue: Queue::new(), clock, leader, leader_changed, last_error })
+        Arc::new(Self { group, replicas, is_long, queue: Queue::new(), clock, leader, leader_changed, last_error })
     }
 
     /// Works lines that have one leader when all is well. In a crowd their batches leave together, and so share
@@ -92,6 +94,11 @@ impl<R: Rules> Line<R> {
     /// Whether more new orders wait than its leader gets through.
     pub(crate) fn is_full(&self) -> bool {
         self.queue.is_full() && self.has_leader()
+    }
+
+    /// What distance adds to every call.
+    pub(crate) fn round_trip(&self) -> Duration {
+        if self.is_long { self.clock.round_trip() } else { Duration::ZERO }
     }
 
     pub(crate) fn time(&self) -> Option<Millis> {
@@ -177,8 +184,7 @@ impl<R: Rules> Line<R> {
                 None => self.find_leader().await,
             };
             self.set_leader(Leader::Known(replica));
-            successor =
-                session.serve(&self.queue, &self.clock, departure, &batch_sizes, || self.probe(Some(replica))).await;
+            successor = session.serve(self, departure, &batch_sizes, || self.probe(Some(replica))).await;
             self.set_leader(Leader::Lost(Instant::now()));
         }
     }
@@ -187,7 +193,13 @@ impl<R: Rules> Line<R> {
     async fn probe(&self, except: Option<usize>) -> (usize, Session<R>) {
         let probe = |replica: usize| async move {
             loop {
-                match timeout(PATIENCE, Session::open(self.group, self.replicas[replica].as_ref())).await {
+                // A new connection takes several round trips.
+                match timeout(
+                    if self.is_long { 2 * PATIENCE } else { PATIENCE },
+                    Session::open(self.group, self.replicas[replica].as_ref()),
+                )
+                .await
+                {
                     Ok(Ok(Some(session))) => return (replica, session),
                     Ok(Err(status)) => *self.last_error.lock() = Some(root_cause(&status)),
                     Ok(Ok(None)) | Err(_) => {}
@@ -239,7 +251,7 @@ mod tests {
 
     #[test]
     fn a_request_waits_for_an_election_and_not_for_a_shard_that_is_down() {
-        let line = Line::<Shard>::new(GroupId(1), Vec::new());
+        let line = Line::<Shard>::new(GroupId(1), Vec::new(), false);
         let call = || line.call(Command::Expire, &mut Effort::lasting(PATIENCE)).now_or_never();
         line.set_leader(Leader::Lost(Instant::now() + PATIENCE));
         assert!(call().is_none());

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use futures_util::TryStreamExt;
+use futures_util::future::OptionFuture;
 use ledger::{Batch, GroupId, Millis, Rules, few};
 use metrics::Histogram;
 use proto::codec::{decode, encode_sized};
@@ -13,14 +14,16 @@ use tokio::sync::{Notify, mpsc};
 use tokio::time::{Instant, sleep_until, timeout_at};
 use tonic::Status;
 
-use super::PATIENCE;
 use super::clock::Clock;
 use super::queue::{Job, Queue};
+use super::{Line, PATIENCE};
 use crate::{Node, Replies};
 
 /// Only a full batch leaves while another is in flight: small batches cost more than they save.
 const FULL_BATCH: usize = 512;
 const BATCHES_IN_FLIGHT: usize = 4;
+/// On a long line, waiting for the batch before would add half a round trip. So this many leave in the time of one.
+const DEPARTURES_IN_A_ROUND_TRIP: usize = 16;
 /// How long after it was sent a batch may still be applied. With the time that a request may spend before its last
 /// attempt, this stays under the 10 s that `outcome_unknown` promises.
 const BATCH_LIFETIME: Millis = 4000;
@@ -41,6 +44,8 @@ pub struct Session<R: Rules> {
     /// The group's time in its last reply, and when that came.
     time: Millis,
     heard: Instant,
+    /// How long the first reply took.
+    opening: Duration,
     in_flight: VecDeque<Flight<R>>,
 }
 
@@ -63,29 +68,52 @@ impl<R: Rules> Session<R> {
         let (outbox, submissions) = mpsc::unbounded_channel();
         let _ = outbox.send(submission::<R>(group, 0, &[]));
         let mut replies = node.submit(submissions).await?;
+        let asked = Instant::now();
         let Some(Outcome::Answer(Answer { time, .. })) = replies.try_next().await?.and_then(|reply| reply.outcome)
         else {
             return Ok(None);
         };
-        Ok(Some(Self { group, outbox, replies, time, heard: Instant::now(), in_flight: VecDeque::new() }))
+        Ok(Some(Self {
+            group,
+            outbox,
+            replies,
+            time,
+            heard: Instant::now(),
+            opening: asked.elapsed(),
+            in_flight: VecDeque::new(),
+        }))
     }
 
     /// Sends batches until the leader fails, and puts back those that it did not answer. Gives what `find_successor`
     /// found, if that is how the failure showed.
     pub async fn serve<F: Future>(
         mut self,
-        queue: &Queue<R>,
-        clock: &Clock,
+        line: &Line<R>,
         departure: &Notify,
         sizes: &Histogram,
         find_successor: impl Fn() -> F,
     ) -> Option<F::Output> {
+        let Line { queue, clock, is_long, .. } = line;
+        clock.restart(self.opening);
+        let most_in_flight = BATCHES_IN_FLIGHT + if *is_long { DEPARTURES_IN_A_ROUND_TRIP } else { 0 };
         // How many commands the next batch waits for while none is in flight.
         let mut wanted = 1;
         let successor = loop {
-            while self.in_flight.len() < BATCHES_IN_FLIGHT
-                && let Some(jobs) = queue.take(if self.in_flight.is_empty() { wanted } else { FULL_BATCH })
-            {
+            let round_trip = line.round_trip();
+            let mut next_departure = None;
+            while self.in_flight.len() < most_in_flight {
+                let spaced = |last: &Flight<R>| last.sent + round_trip / DEPARTURES_IN_A_ROUND_TRIP as u32;
+                next_departure = self.in_flight.back().filter(|_| *is_long).map(spaced);
+                let is_due = next_departure.take_if(|time| *time <= Instant::now()).is_some();
+                let least = if is_due {
+                    1
+                } else if self.in_flight.is_empty() {
+                    wanted
+                } else {
+                    FULL_BATCH
+                };
+                let Some(jobs) = queue.take(least) else { break };
+                next_departure = None;
                 sizes.record(jobs.iter().map(Job::size).sum::<usize>() as f64);
                 departure.notify_waiters();
                 self.send(jobs);
@@ -93,9 +121,9 @@ impl<R: Rules> Session<R> {
             let idle_until = self.heard + if wanted > 1 { LINGER } else { HEARTBEAT };
             let oldest = self.in_flight.front().map(|flight| (flight.sent, flight.patience));
             let silence = async {
-                sleep_until(oldest.map_or(idle_until, |(sent, _)| sent + SUSPICION)).await;
+                sleep_until(oldest.map_or(idle_until, |(sent, _)| sent + SUSPICION + round_trip)).await;
                 let (sent, patience) = oldest?;
-                timeout_at(sent + patience, Box::pin(find_successor())).await.ok()
+                timeout_at(sent + patience + round_trip, Box::pin(find_successor())).await.ok()
             };
             tokio::select! {
                 biased;
@@ -104,6 +132,7 @@ impl<R: Rules> Session<R> {
                     wanted = if about < CROWD { 1 } else { about.min(FULL_BATCH) };
                 }
                 () = queue.filled.notified() => {}
+                Some(()) = OptionFuture::from(next_departure.map(sleep_until)) => {}
                 () = departure.notified(), if wanted > 1 && oldest.is_none() => if queue.size() > 0 {
                     wanted = 1;
                 },

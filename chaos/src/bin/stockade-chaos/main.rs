@@ -19,6 +19,8 @@ enum Command {
     Plant(real::Plant),
     /// Measure how long buyers wait when a node is lost, and count the elections under full load
     Failover(real::Failover),
+    /// Sell one stock in three regions on this machine, and report the latency in each
+    Regions(real::Regions),
     /// Run simulated schedules until one breaks a promise
     Simulate {
         /// The first schedule's seed. The others follow it
@@ -37,6 +39,7 @@ fn main() -> ExitCode {
         Command::Run(run) => real::with_progress(async |progress| run.run(progress).await),
         Command::Plant(plant) => real::with_progress(async |progress| plant.run(progress).await),
         Command::Failover(failover) => real::with_progress(async |progress| failover.run(progress).await),
+        Command::Regions(regions) => real::with_progress(async |progress| regions.run(progress).await),
         Command::Simulate { seed, count } => Ok(simulate::simulate(seed, count)),
         Command::Replay { seed } => Ok(simulate::replay(seed)),
     };

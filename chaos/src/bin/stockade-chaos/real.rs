@@ -6,13 +6,14 @@ use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 use clap::builder::PossibleValuesParser;
-use clap::{Args, ValueEnum, value_parser};
+use clap::{Args, value_parser};
 use indicatif::{ProgressBar, ProgressStyle};
+use proto::cluster::Survive;
 use stockade_chaos::check::Promise;
 use stockade_chaos::plant::{BUGS, Nursery};
-use stockade_chaos::real::{self, Fault, Plan, failover};
+use stockade_chaos::real::{self, Fault, Plan, failover, tour};
 use stockade_chaos::report;
-use stockade_chaos::rig::output_of;
+use stockade_chaos::rig::{Layout, output_of};
 use tokio::signal::unix::{SignalKind, signal};
 
 /// How often progress is printed where there is no terminal to show it on.
@@ -100,6 +101,9 @@ pub struct Run {
     /// The faults to choose from, with commas between them [default: all]
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
     faults: Vec<Fault>,
+    /// Run three regions that survive a zone or a region, under the faults for regions
+    #[arg(long, value_name = "zone|region")]
+    survive: Option<Survive>,
     /// One fault at a time, where otherwise up to three overlap
     #[arg(long)]
     alone: bool,
@@ -112,10 +116,19 @@ pub struct Run {
 impl Run {
     pub async fn run(self, progress: &ProgressBar) -> Result<bool> {
         let seed = self.seed.unwrap_or_else(|| rand::random_range(0..1_000_000));
+        let layout = self.survive.map_or(Layout::OneRegion, Layout::Regions);
+        let all = Fault::all_in(layout);
+        if let Some(fault) = self.faults.iter().find(|fault| !all.contains(fault)) {
+            bail!(
+                "the fault {fault} is for runs {} --survive",
+                if self.survive.is_some() { "without" } else { "with" }
+            );
+        }
         let plan = Plan {
+            layout,
             stockade: self.binary.checked()?,
             seed,
-            faults: if self.faults.is_empty() { Fault::value_variants().into() } else { self.faults },
+            faults: if self.faults.is_empty() { all } else { self.faults },
             seconds: self.seconds,
             injections: self.injections.into(),
             mixed: !self.alone,
@@ -204,5 +217,36 @@ impl Failover {
         let verdict = if is_met { "met" } else { "MISSED" };
         println!("Targets {verdict}: {MEDIAN_FAILOVER_SECONDS} s, {WORST_FAILOVER_SECONDS} s at worst, no election.");
         Ok(is_met)
+    }
+}
+
+#[derive(Args)]
+pub struct Regions {
+    /// What the cluster survives
+    #[arg(long, value_name = "zone|region", default_value = "zone")]
+    survive: Survive,
+    /// How many are on sale. As many buyers come
+    #[arg(long, value_name = "N", default_value_t = 100_000, value_parser = value_parser!(u64).range(100..=1_000_000))]
+    units: u64,
+    /// Orders a second
+    #[arg(long, value_name = "N", default_value_t = 1000, value_parser = value_parser!(u64).range(1..=100_000))]
+    rate: u64,
+    #[command(flatten)]
+    binary: Binary,
+    #[command(flatten)]
+    out: Out,
+}
+
+impl Regions {
+    pub async fn run(self, progress: &ProgressBar) -> Result<bool> {
+        let Self { survive, units, rate: orders_per_second, binary, out } = self;
+        let (stockade, folder) = (&binary.checked()?, out.folder("regions"));
+        let logs = &real::make_folder(&folder)?;
+        let report = tour::Tour { stockade, survive, units, orders_per_second, logs, progress }.run().await?;
+        progress.finish_and_clear();
+        let path = folder.join("report.md");
+        std::fs::write(&path, &report)?;
+        println!("{report}\nReport: {}", path.display());
+        Ok(true)
     }
 }

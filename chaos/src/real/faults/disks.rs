@@ -17,7 +17,7 @@ fn turn_all(servers: &[&Server], knob: Knob, to: u64) -> Result<()> {
 }
 
 impl Act<'_> {
-    fn drop_unsynced(&self, servers: &[&Server]) -> Result<()> {
+    pub fn drop_unsynced(&self, servers: &[&Server]) -> Result<()> {
         let lost = servers.iter().map(|server| server.drop_unsynced(&self.dice)).sum::<Result<u64>>()?;
         self.note(format_args!("{lost} bytes were not synced"));
         Ok(())

@@ -6,6 +6,7 @@ mod disks;
 mod network;
 mod postgres;
 mod processes;
+mod regions;
 
 use std::cell::RefCell;
 use std::fmt;
@@ -22,7 +23,7 @@ use super::client::Client;
 use crate::check::{Promise, Violation};
 use crate::dice::Dice;
 use crate::history::Time;
-use crate::rig::{Knob, Postgres, Rig, Server};
+use crate::rig::{Knob, Layout, Postgres, Rig, Server};
 
 /// Some faults need a moment that may not come, such as a transfer. So many rounds with none mean that it never will.
 const MOST_IDLE_ROUNDS: u32 = 10;
@@ -73,6 +74,18 @@ pub enum Fault {
     PostgresRestart,
     /// Postgres goes back to a copy from seconds before
     PostgresRewind,
+    /// A region is cut off from the others, and its router may restart meanwhile
+    RegionCut,
+    /// All of a region's machines lose power
+    RegionLost,
+}
+
+impl Fault {
+    /// Those that there are for a layout.
+    pub fn all_in(layout: Layout) -> Vec<Self> {
+        let fits = |fault: &&Self| matches!(fault, Self::RegionCut | Self::RegionLost) == layout.survive().is_some();
+        Self::value_variants().iter().filter(fits).copied().collect()
+    }
 }
 
 impl fmt::Display for Fault {
@@ -162,6 +175,8 @@ impl Act<'_> {
             Fault::PostgresDown => self.take_postgres_down().await,
             Fault::PostgresRestart => self.restart_postgres().await,
             Fault::PostgresRewind => self.rewind_postgres().await,
+            Fault::RegionCut => self.cut_region().await,
+            Fault::RegionLost => self.lose_region().await,
         }
     }
 }

@@ -5,15 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::Act;
-use crate::rig::{Harm, NODES, ROUTERS, Way};
-
-fn ways(from: &[usize], to: &[usize]) -> Vec<Way> {
-    from.iter().flat_map(|from| to.iter().map(|to| (*from, *to))).collect()
-}
-
-fn both_ways(these: &[usize], those: &[usize]) -> Vec<Way> {
-    [ways(these, those), ways(those, these)].concat()
-}
+use crate::rig::{Harm, NODES, ROUTERS, Way, both_ways, ways};
 
 impl Act<'_> {
     async fn harm(&self, ways: Vec<Way>, harm: Harm, details: String) -> Result<()> {

@@ -28,15 +28,19 @@ pub fn named(buyer: &str) -> Option<Text> {
 }
 
 pub fn asked(caller: &Caller, order: api::NewOrder) -> Result<Asked, Problem> {
-    let api::NewOrder { idempotency_key, buyer, items, allow_partial, channel, metadata, pass } = order;
+    let api::NewOrder { idempotency_key, buyer, items, allow_partial, channel, metadata, pass, region } = order;
     idempotency_key.iter().try_for_each(|key| check_id("idempotency_key", key))?;
     // A `Text` that is made from a `String` keeps its allocation, however short it is.
     let ask = |ask: &api::Ask| Ask { sku: Text::new(&ask.sku), quantity: ask.quantity.unwrap_or(1).into() };
-    Asked::new(Headers { key: idempotency_key.map(Text::new), pass: pass.map(Text::from) }, |key| {
-        Ok(Purchase::new(caller.buying_for(named(&buyer))?, key, few(items.iter().map(ask)), allow_partial)?
-            .with_channel(channel.map(Text::new))?
-            .with_metadata(&metadata.into_iter().map(|(name, value)| (name.into(), value.into())).collect())?)
-    })
+    Asked::new(
+        Headers { key: idempotency_key.map(Text::new), pass: pass.map(Text::from) },
+        caller.choosing(region.map(Text::from))?,
+        |key| {
+            Ok(Purchase::new(caller.buying_for(named(&buyer))?, key, few(items.iter().map(ask)), allow_partial)?
+                .with_channel(channel.map(Text::new))?
+                .with_metadata(&metadata.into_iter().map(|(name, value)| (name.into(), value.into())).collect())?)
+        },
+    )
 }
 
 pub fn extend(expires_at: Option<Timestamp>) -> Result<Step, Invalid> {
@@ -96,7 +100,9 @@ pub fn order(order: &Order) -> api::Order {
 pub fn entered(entered: Entered) -> api::GetPassResponse {
     use api::get_pass_response::Outcome::{Pass, Place};
     let outcome = match entered {
-        Entered::Admitted { pass, expires_at } => Pass(api::Pass { pass, expires_at: Some(timestamp(expires_at)) }),
+        Entered::Admitted { pass, expires_at, region } => {
+            Pass(api::Pass { pass, expires_at: Some(timestamp(expires_at)), region: region.map(Into::into) })
+        }
         Entered::Waiting { ticket, position, retry_after_seconds } => {
             Place(api::Place { ticket, position, retry_after_seconds })
         }

@@ -221,9 +221,15 @@ impl Orders for Api {
     }
 
     async fn get_pass(&self, request: Request<api::GetPassRequest>) -> Answer<api::GetPassResponse> {
-        let (caller, start, api::GetPassRequest { sale, buyer, ticket, solution }) = unpack(request);
+        let (caller, start, api::GetPassRequest { sale, buyer, ticket, solution, region }) = unpack(request);
         let buyer = caller.buying_for(messages::named(&buyer))?;
-        let request = PassRequest { buyer, is_vouched_for: caller.has_key(), ticket, solution };
+        let request = PassRequest {
+            buyer,
+            is_vouched_for: caller.has_key(),
+            ticket,
+            solution,
+            region: caller.choosing(region.map(Text::from))?,
+        };
         Ok(Response::new(messages::entered(self.enter(&caller, &sale, &request, start).await?)))
     }
 }

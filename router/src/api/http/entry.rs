@@ -13,7 +13,7 @@ use serde_json::json;
 use tokio::time::Instant;
 
 use super::Answer;
-use super::json::{self, Time, Unsupported};
+use super::json::{self, Time};
 use super::request::{Named, fields_of};
 use crate::api::Api;
 use crate::api::auth::Role;
@@ -25,15 +25,22 @@ struct PassRequestJson {
     buyer: Option<Text>,
     ticket: Option<String>,
     solution: Option<String>,
-    #[serde(rename = "region")]
-    _region: Option<Unsupported>,
+    region: Option<Text>,
 }
 
 #[derive(Serialize)]
 #[serde(untagged)]
 enum EnteredJson {
-    Pass { pass: String, expires_at: Time },
-    Place { ticket: String, position: u64 },
+    Pass {
+        pass: String,
+        expires_at: Time,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        region: Option<Text>,
+    },
+    Place {
+        ticket: String,
+        position: u64,
+    },
 }
 
 #[derive(Serialize)]
@@ -58,11 +65,17 @@ impl<'a> ChallengeJson<'a> {
 pub async fn pass(State(api): State<Arc<Api>>, name: Named, request: Request) -> Answer {
     let start = Instant::now();
     let caller = api.doorman.admit(request.headers(), Role::Buyer).await?;
-    let PassRequestJson { buyer, ticket, solution, .. } = fields_of(request).await?;
-    let request = PassRequest { buyer: caller.buying_for(buyer)?, is_vouched_for: caller.has_key(), ticket, solution };
+    let PassRequestJson { buyer, ticket, solution, region } = fields_of(request).await?;
+    let request = PassRequest {
+        buyer: caller.buying_for(buyer)?,
+        is_vouched_for: caller.has_key(),
+        ticket,
+        solution,
+        region: caller.choosing(region)?,
+    };
     Ok(match api.enter(&caller, &name.0, &request, start).await? {
-        Entered::Admitted { pass, expires_at } => {
-            json::reply(StatusCode::OK, &EnteredJson::Pass { pass, expires_at: Time(expires_at) })
+        Entered::Admitted { pass, expires_at, region } => {
+            json::reply(StatusCode::OK, &EnteredJson::Pass { pass, expires_at: Time(expires_at), region })
         }
         Entered::Waiting { ticket, position, retry_after_seconds } => {
             let mut response = json::reply(StatusCode::ACCEPTED, &EnteredJson::Place { ticket, position });

@@ -7,7 +7,7 @@ use ledger::{Amount, Ask, Currency, Few, Order, Purchase, Text, few};
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::value::RawValue;
 
-use super::json::{AtMost, Count, Time, Unsupported};
+use super::json::{AtMost, Count, Time};
 use crate::api::auth::Caller;
 use crate::api::problem::Problem;
 
@@ -19,8 +19,7 @@ pub struct PurchaseJson {
     allow_partial: Option<bool>,
     channel: Option<Text>,
     metadata: Option<BTreeMap<Text, Option<Text>>>,
-    #[serde(rename = "region")]
-    _region: Option<Unsupported>,
+    pub region: Option<Text>,
 }
 
 #[derive(Deserialize)]

@@ -24,8 +24,8 @@ pub async fn place(State(api): State<Arc<Api>>, name: Named, request: Request) -
     let caller = api.admit_order(request.headers()).await?;
     let asked = {
         let headers = Headers::of(request.headers())?;
-        let purchase: PurchaseJson = fields_of(request).await?;
-        Asked::new(headers, |key| purchase.into_purchase(&caller, key))?
+        let mut purchase: PurchaseJson = fields_of(request).await?;
+        Asked::new(headers, caller.choosing(purchase.region.take())?, |key| purchase.into_purchase(&caller, key))?
     };
     let Ordered { order, replayed } = api.place(&caller, &name.0, &asked, start).await?;
     Ok(json::reply(if replayed { StatusCode::OK } else { StatusCode::CREATED }, &OrderJson::of(&order)))

@@ -1,5 +1,7 @@
 //! Sales as JSON, coming and going.
 
+use std::collections::BTreeMap;
+
 use ledger::input::{Invalid, MAX_ITEMS};
 use ledger::terms::{Callers, Challenge, Details, Draft, Entry, Item, ItemDraft, Limit, Settings};
 use ledger::{Amount, Currency, GroupId, Phase, Sale, Text};
@@ -28,10 +30,9 @@ pub struct DraftJson {
     callers: Option<Word<Callers>>,
     entry: Option<Object<EntryDraftJson>>,
     orders_per_second: Option<LimitJson>,
+    regions: Option<BTreeMap<Text, Option<Count>>>,
     #[serde(rename = "checkout_url")]
     _checkout_url: Option<Unsupported>,
-    #[serde(rename = "regions")]
-    _regions: Option<Unsupported>,
 }
 
 #[derive(Deserialize)]
@@ -82,6 +83,9 @@ impl DraftJson {
                 work_bits: entry.work_bits.map(|count| count.0),
             }),
             orders_per_second: self.orders_per_second.map(|limit| limit.0),
+            regions: self
+                .regions
+                .map(|weights| weights.into_iter().filter_map(|(name, weight)| Some((name, weight?.0))).collect()),
         };
         let item = |(at, item): (usize, ItemDraftJson)| {
             Ok(ItemDraft {
@@ -153,6 +157,8 @@ pub struct SaleJson<'a> {
     callers: Callers,
     entry: Option<EntryJson>,
     orders_per_second: LimitJson,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    regions: Option<BTreeMap<&'a str, u64>>,
     items: Vec<ItemJson<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub pending_shards: Vec<GroupId>,
@@ -224,6 +230,9 @@ impl<'a> SaleJson<'a> {
                 work_bits: (entry.challenge() == Challenge::Work).then(|| entry.work_bits()),
             }),
             orders_per_second: LimitJson(terms.orders_per_second()),
+            regions: sale
+                .has_regions()
+                .then(|| sale.regions.iter().map(|region| (&*region.name, terms.weight_of(&region.name))).collect()),
             items: terms.items.iter().enumerate().map(item).collect(),
             pending_shards: Vec::new(),
         }

@@ -3,12 +3,14 @@
 //! It works in rounds. Each takes a view, makes a [`Plan`], has the donors give, and then sends the home shard one
 //! batch: the receipts first, and behind them the waiting requests, so that nobody else gets in between.
 
+mod import;
+
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::shard::{Claim, Command, Supply};
 use crate::view::{Free, View, worst_shortage};
-use crate::{Few, GroupId, ItemNo, Receipt, Units};
+use crate::{Bucket, Few, GroupId, ItemNo, Receipt, Units};
 
 /// A `Place` or a late confirm that was answered `Short`.
 #[derive(Clone, Debug)]
@@ -59,6 +61,8 @@ pub struct Plan {
     pub transfers: Transfers,
     /// For each waiter, whether it goes to the home shard in this round.
     pub attempts: Vec<bool>,
+    /// For each, whether the shards in the view have its units.
+    pub served: Vec<bool>,
 }
 
 /// The items that a round's view has to cover.
@@ -73,7 +77,7 @@ pub fn items<'a>(waiters: impl Iterator<Item = &'a Waiter>, running_low: BTreeSe
 pub fn plan<'a>(view: &View, home: GroupId, waiters: impl Iterator<Item = &'a mut Waiter>) -> Plan {
     let mut demand: BTreeMap<ItemNo, u64> = view.items.iter().map(|item| (*item, 0)).collect();
     let mut oldest_served = Claim::LAST;
-    let mut attempts = Vec::new();
+    let (mut attempts, mut all_served) = (Vec::new(), Vec::new());
     for waiter in waiters {
         let free: Few<_> =
             waiter.needs.iter().map(|units| view.free(units.item)).collect::<Option<_>>().unwrap_or_default();
@@ -92,6 +96,7 @@ pub fn plan<'a>(view: &View, home: GroupId, waiters: impl Iterator<Item = &'a mu
         let earmark = served && needs.iter().map(|units| units.count).sum::<u64>() > 1;
         let claim = Some(waiter.claim);
         let before = std::mem::replace(waiter.supply(), Supply { free, claim, earmark });
+        all_served.push(served);
         attempts.push(hopeless || served || before.earmark);
     }
     // With nothing to be done for anyone, ask again: a twin may have won, or the sale may be over.
@@ -99,7 +104,7 @@ pub fn plan<'a>(view: &View, home: GroupId, waiters: impl Iterator<Item = &'a mu
         attempts.fill(true);
     }
     let demand = demand.into_iter().map(|(item, count)| Units { item, count });
-    Plan { transfers: transfers(view, home, oldest_served, demand), attempts }
+    Plan { transfers: transfers(view, home, oldest_served, demand), attempts, served: all_served }
 }
 
 /// How to bring the catalog the units by which an update lowers the stock.
@@ -130,20 +135,27 @@ pub fn recall(view: &View, lowering: &[Units]) -> Result<Recall, Free> {
 fn transfers(view: &View, to: GroupId, claim: Claim, demand: impl Iterator<Item = Units>) -> Transfers {
     let mut asks = BTreeMap::<GroupId, Vec<Units>>::new();
     for Units { item, count: needed } in demand {
-        let mut donors: Vec<_> = view.buckets(item).map(|(shard, bucket)| (shard, bucket.available)).collect();
+        let (near, mut donors) = (view.sale.near(to), view.buckets(item).collect::<Vec<_>>());
         donors.retain(|(shard, _)| *shard != to);
-        donors.sort_by_key(|(_, available)| Reverse(*available));
+        donors.sort_by_key(|(_, bucket)| Reverse(bucket.available));
+        let far: Vec<_> = donors.extract_if(.., |(shard, _)| !near.contains(shard)).collect();
         let mut has = view.coming(item, to);
-        for (rank, (donor, available)) in donors.into_iter().enumerate() {
-            // Evening out with the richest peer makes refills few: their number grows with the logarithm of the stock.
-            let evens_out = rank == 0 && to != GroupId::CATALOG && available > 2 * has;
-            let share = if evens_out { (available - has) / 2 } else { 0 };
-            let count = needed.saturating_sub(has).max(share).min(available);
+        let mut ask = |donor, count| {
             if count > 0 {
                 asks.entry(donor).or_default().push(Units { item, count });
-                has += count;
             }
+        };
+        for (rank, (donor, &Bucket { available, .. })) in donors.into_iter().enumerate() {
+            // Evening out with the richest peer makes refills few: their number grows with the logarithm of the stock.
+            let evens_out = rank == 0 && far.is_empty() && to != GroupId::CATALOG && available > 2 * has;
+            let share = if evens_out { (available - has) / 2 } else { 0 };
+            let count = needed.saturating_sub(has).max(share).min(available);
+            ask(donor, count);
+            has += count;
         }
+        import::shares(view, Units { item, count: needed }, to, has, &far)
+            .into_iter()
+            .for_each(|(donor, count)| ask(donor, count));
     }
     let give = |(donor, units)| (donor, Command::Give { sale: view.sale.no, to, claim, units });
     Transfers { gives: asks.into_iter().map(give).collect(), receipts: view.receipts_for(to) }
