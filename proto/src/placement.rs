@@ -1,5 +1,7 @@
 //! Which nodes keep which groups. It follows from the config alone, so every process works out the same.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Result, bail, ensure};
 use ledger::{GroupId, Region, RegionNo};
 
@@ -35,6 +37,8 @@ impl Cluster {
         if let Some(node) = self.nodes.iter().find(|node| count > 1 && node.region.is_none()) {
             bail!("node {} has no region, and others do. Give every node one, as in NAME=HOST:PORT@REGION", node.name);
         }
+        let names: BTreeSet<_> = self.nodes.iter().map(|node| node.region.as_deref().map(str::to_lowercase)).collect();
+        ensure!(names.len() == count, "two regions have names that differ only in letter case");
         ensure!(count <= MAX_REGIONS, "a cluster has at most {MAX_REGIONS} regions, not {count}");
         let shards = count * usize::from(self.shards);
         ensure!(
@@ -46,7 +50,7 @@ impl Cluster {
             None => ensure!(
                 count == 1,
                 "with several regions, give --survive. With `zone`, commits are local, and a lost region's stock and \
-                 buyers wait for it. With `region`, nothing waits, and each commit takes a round trip to another region"
+                 buyers wait for it. With `region`, the others take them over, and each commit takes a round trip to another region"
             ),
             Some(Survive::Zone) => {
                 if let Some(nodes) = regions.iter().find(|nodes| nodes.len() < REPLICAS) {
@@ -58,7 +62,7 @@ impl Cluster {
             }
             Some(Survive::Region) => ensure!(
                 count >= REPLICAS,
-                "--survive region needs three regions, so that a majority is left when one is lost, and there are {count}"
+                "--survive region needs three regions, so that a majority is left when one is lost, and the nodes name {count}. Give each as NAME=HOST:PORT@REGION"
             ),
         }
         Ok(())

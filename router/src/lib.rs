@@ -47,6 +47,7 @@ use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 
 use crate::directory::Directory;
+use crate::line::Span;
 use crate::remote::Remote;
 
 const BUYERS_QUERIES_AT_ONCE: usize = 256;
@@ -82,15 +83,16 @@ impl Router {
         tasks: &mut JoinSet<()>,
     ) -> Arc<Self> {
         let replicas = |group| cluster.replicas(group).iter().map(|node| nodes[node].clone()).collect();
-        let is_long = |group| cluster.regions_of(group) != [region];
+        let span = |group| match cluster.regions_of(group)[..] {
+            [only] if only == region => Span::Local,
+            [_] => Span::Far,
+            _ => Span::Wide,
+        };
         let router = Arc::new(Self {
             region,
             near: cluster.regions().swap_remove(region.index()).shards,
-            catalog: Line::new(GroupId::CATALOG, replicas(GroupId::CATALOG), is_long(GroupId::CATALOG)),
-            shards: cluster
-                .shard_ids()
-                .map(|shard| (shard, Line::new(shard, replicas(shard), is_long(shard))))
-                .collect(),
+            catalog: Line::new(GroupId::CATALOG, replicas(GroupId::CATALOG), span(GroupId::CATALOG)),
+            shards: cluster.shard_ids().map(|shard| (shard, Line::new(shard, replicas(shard), span(shard)))).collect(),
             directory: Directory::default(),
             claims,
             buyers_queries: Semaphore::new(BUYERS_QUERIES_AT_ONCE),
@@ -118,13 +120,13 @@ impl Router {
         self.directory.is_loaded() && !lines().any(|line| line.is_starting()) && lines().any(|line| !line.is_down())
     }
 
-    /// Whether no shard takes new orders, because too many wait for each.
+    /// Whether no shard of its region takes new orders, because too many wait for each.
     fn are_all_full(&self) -> bool {
-        self.shards.values().all(|line| line.is_full())
+        self.near.iter().all(|shard| self.shard(*shard).is_full())
     }
 
     fn is_any_full(&self) -> bool {
-        self.shards.values().any(|line| line.is_full())
+        self.near.iter().any(|shard| self.shard(*shard).is_full())
     }
 
     /// The cluster's time, which shards judge passes by, whatever this machine's clock says.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::future::{join_all, try_join_all};
+use futures_util::future::join_all;
 use ledger::input::Invalid;
 use ledger::shard::{Command, Extension, Filter, Refusal, Reply, Step};
 use ledger::{GroupId, Millis, Status, Text, catalog};
@@ -77,8 +77,9 @@ impl Router {
         }
     }
 
-    /// Moves the end of every hold to this time, or as near to it as `max_hold_seconds` allows.
-    pub async fn extend_holds(&self, sale: &str, expires_at: Millis) -> Result<Extension, Failure> {
+    /// Moves the end of every hold to this time, or as near to it as `max_hold_seconds` allows. Also gives the
+    /// shards that did not finish.
+    pub async fn extend_holds(&self, sale: &str, expires_at: Millis) -> Result<(Extension, Vec<GroupId>), Failure> {
         if expires_at <= self.now() {
             return Err(Invalid::new("expires_at", "is in the past, so it would extend nothing").into());
         }
@@ -86,8 +87,14 @@ impl Router {
         let listing = self.find(|directory| directory.by_id(sale), Instant::now() + BUDGET).await?;
         // A shard that fails must not stop the others: their holds are running out.
         let extend = |shard: &GroupId| timeout_at(deadline, self.extend_holds_on(&listing, *shard, expires_at));
-        let tallies = try_join_all(listing.sale.ring.iter().map(extend)).await.map_err(|_| Failure::Unknown)?;
-        tallies.into_iter().try_fold(Extension::default(), |sum, tally| Ok(sum + tally.map_err(|_| Failure::Unknown)?))
+        let (mut sum, mut unfinished) = (Extension::default(), Vec::new());
+        for (shard, tally) in listing.sale.ring.iter().zip(join_all(listing.sale.ring.iter().map(extend)).await) {
+            match tally {
+                Ok(Ok(tally)) => sum = sum + tally,
+                _ => unfinished.push(*shard),
+            }
+        }
+        Ok((sum, unfinished))
     }
 
     async fn extend_holds_on(

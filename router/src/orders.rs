@@ -103,15 +103,20 @@ impl Router {
             let attempts = pin!(async {
                 loop {
                     let listing = self.find(|directory| directory.by_id(sale), effort.deadline).await?;
-                    let verdict = self.verdict(&listing, request);
+                    let (no, verdict) = (listing.sale.no, self.verdict(&listing, request));
                     if !std::mem::replace(&mut is_screened, true) {
                         self.screen(&listing, request, &verdict)?;
                     }
                     let home = match listing.known_home(purchase.buyer(), &verdict) {
                         Some(home) => home,
-                        None => Box::pin(self.pin_to_order(&listing, request, verdict, effort)).await?,
+                        None => match Box::pin(self.pin_to_order(&listing, request, verdict, effort)).await {
+                            Err(Failure::Refused(refusal)) if *refusal == Refusal::SaleNotFound => {
+                                self.directory.remove(no);
+                                continue;
+                            }
+                            pinned => pinned?,
+                        },
                     };
-                    let no = listing.sale.no;
                     let reply = self.pursue(no, home, || listing.place(purchase, verdict), start, &mut effort).await?;
                     match self.settle(&listing, home, reply) {
                         Break(outcome) => return outcome,

@@ -110,6 +110,13 @@ impl Router {
         Ok(listing.home(buyer, self.pin_from(listing, buyer, pinning, effort).await?.expect("a pin was made")))
     }
 
+    /// The buyer's shard, if they are pinned to this router's region and it knows them.
+    pub(crate) async fn near_home(&self, listing: &Listing, buyer: &str, effort: Effort) -> Option<GroupId> {
+        let near = listing.home(buyer, self.region);
+        let pin = self.ask_for_pin(listing, near, buyer, None, effort).await;
+        pin.is_ok_and(|pin| pin == Some(self.region)).then_some(near)
+    }
+
     async fn ask_for_pin(
         &self,
         listing: &Listing,
@@ -133,11 +140,10 @@ impl Router {
         if !listing.sale.has_regions() {
             return Ok(Some(RegionNo::FIRST));
         }
-        let near = listing.home(buyer, self.region);
-        if near == listing.rings.all.home(buyer) {
+        if listing.home(buyer, self.region) == listing.rings.all.home(buyer) {
             return keeper.await;
         }
-        let copy = async { self.ask_for_pin(listing, near, buyer, None, effort).await.ok().flatten() };
+        let copy = async { self.near_home(listing, buyer, effort).await.map(|_| self.region) };
         match select(pin!(copy), pin!(keeper)).await {
             Either::Left((Some(region), _)) => Ok(Some(region)),
             Either::Left((None, keeper)) => keeper.await,

@@ -17,7 +17,7 @@ use crate::directory::Listing;
 
 /// Half of the second that a page may be behind. The other half is for taking the view.
 const SHELF_LIFE: Duration = Duration::from_millis(500);
-/// Until then it is still shown while the next is on its way, which may be across an ocean.
+/// With regions, it is still shown until then, while the next is on its way.
 const OLDEST_SHOWN: Duration = Duration::from_millis(900);
 
 /// The last [`Display`] of a sale.
@@ -78,7 +78,9 @@ impl Router {
 
     pub(crate) async fn display(self: &Arc<Self>, listing: &Arc<Listing>) -> Arc<Display> {
         let now = Instant::now();
-        let Some(display) = listing.shown_since(now - OLDEST_SHOWN) else {
+        let Some(display) =
+            listing.shown_since(now - if listing.sale.has_regions() { OLDEST_SHOWN } else { SHELF_LIFE })
+        else {
             return Box::pin(self.display_since(listing, now - SHELF_LIFE)).await;
         };
         if display.asked < now - SHELF_LIFE && !listing.shelf.is_renewing.swap(true, Relaxed) {

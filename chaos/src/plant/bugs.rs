@@ -67,12 +67,12 @@ pub const BUGS: &[Bug] = &[
         name: "flag-without-home-lookup",
         file: "router/src/orders.rs",
         edits: &[(
-            "let no = listing.sale.no;",
-            "if matches!(listing.place(purchase, verdict), Command::Place { supply, .. } if !supply.free.is_empty()) {
+            "let (no, verdict) = (listing.sale.no, self.verdict(&listing, request));",
+            "let (no, verdict) = (listing.sale.no, self.verdict(&listing, request));
+            if matches!(listing.place(purchase, verdict), Command::Place { supply, .. } if !supply.free.is_empty()) {
                 let (sku, shortage) = (purchase.asks()[0].sku.clone(), ledger::view::Shortage::AllHeld);
                 return Err(Refusal::Stock { sku, shortage }.into());
-            }
-            let no = listing.sale.no;",
+            }",
         )],
         faults: &[Fault::Delay],
         breaks: Promise::OneOrderPerKey,

@@ -106,7 +106,14 @@ impl Sale {
                     "--until must be like 30m, 2h or 2027-03-01T11:00+08:00"
                 );
                 let expires_at = from_now.map_or(until, |time| time.to_string());
-                tell(post(&id, "/extend-holds", json!({"expires_at": expires_at})).await?, describe_extension)
+                let done = post(&id, "/extend-holds", json!({"expires_at": expires_at})).await?;
+                let unfinished = done["unfinished_shards"].clone();
+                tell(done, describe_extension)?;
+                ensure!(
+                    unfinished.is_null(),
+                    "shards {unfinished} can't be reached. Run this again when they are back"
+                );
+                Ok(())
             }
             Action::Delete { id } => {
                 call(Method::DELETE, &id, "").await?;

@@ -36,8 +36,9 @@ async fn every_fault_keeps_every_promise(layout: Layout, seed: u64, mixed: bool,
         run.incidents.iter().map(|incident| incident.fault).collect::<BTreeSet<_>>().len(),
         run.plan.faults.len()
     );
-    assert!(run.sales.iter().filter(|sale| !sale.history.versions.is_empty()).count() > seconds as usize / 4);
-    assert!(run.queuers > 50);
+    let fewest_sales = if layout == Layout::OneRegion { 20 } else { 10 };
+    assert!(run.sales.iter().filter(|sale| !sale.history.versions.is_empty()).count() > fewest_sales);
+    assert!(run.queuers > 5 * fewest_sales);
     let page = std::fs::read_to_string(run.report()).unwrap();
     assert!(
         page.contains("Every promise was kept")

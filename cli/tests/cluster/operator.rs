@@ -33,7 +33,7 @@ async fn a_blocked_buyer_keeps_their_orders_and_gets_no_more_on_any_router() {
 
 #[tokio::test]
 async fn all_holds_are_extended_as_far_as_the_sale_allows() {
-    let (cluster, api) = Cluster::start().await;
+    let (mut cluster, api) = Cluster::start().await;
     api.open_sale(30).await;
     let orders = crowd(30, 30, async |n| api.buy(&n.to_string()).await.is("201").id()).await;
     api.step(&orders[0], "confirm", json!({})).await.is("200");
@@ -53,4 +53,7 @@ async fn all_holds_are_extended_as_far_as_the_sale_allows() {
         held.len() == 29
             && held.iter().all(|order| order["version"] == 4 && order["expires_at"] == held[0]["expires_at"])
     );
+
+    cluster.kill(&["a", "b", "c"]);
+    cluster.run(&api, "sale extend-holds s --until 3h").fails_saying("shards [1,2,3] can't be reached");
 }

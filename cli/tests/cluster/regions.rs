@@ -50,6 +50,7 @@ fn init_refuses_a_layout_that_can_t_keep_what_was_asked_for() {
         .fails_saying("three nodes in every region, so that two are left when one is lost, and us has 2");
     init("eu eu eu us us us", "--survive region").fails_saying("needs three regions");
     init("eu us -", "--survive region").fails_saying("node n3 has no region");
+    init("eu us EU", "--survive region").fails_saying("letter case");
     init("eu us a/b", "--survive region").fails_saying("region name");
     init("eu us asia", "--survive region --shards 100").fails_saying("more than 256");
     init("eu us asia", "--survive planet").fails_saying("zone or region");
@@ -69,6 +70,11 @@ async fn buyers_who_race_through_every_region_keep_their_limit_and_one_region_ca
     let split: Vec<_> =
         audit["items"][0]["shards"].as_array().unwrap().iter().map(|shard| &shard["available"]).collect();
     assert_eq!(split, [0, 0, 40, 40, 20, 20]);
+    assert_eq!(audit["regions"], json!({"eu": [1, 2], "us": [3, 4], "asia": [5, 6]}));
+    assert_eq!(
+        apis[0].patch_sale(json!({"regions": {"eu": 5}})).await.body["regions"],
+        json!({"asia": 1, "eu": 5, "us": 2})
+    );
 
     let race = async |nth: usize| {
         let (buyer, api, key) = (format!("racer-{}", nth / 12), &apis[nth % 3], nth.to_string());

@@ -72,6 +72,8 @@ impl Draft {
 
     fn over(mut self, current: &Terms) -> Result<Terms, Invalid> {
         self.settings.entry = self.settings.entry.map(|entry| entry.over(&current.entry()));
+        let weights = current.settings.regions.clone().unwrap_or_default();
+        self.settings.regions = self.settings.regions.map(|named| weights.into_iter().chain(named).collect());
         let places = places(current);
         let (settings, mut items) = (self.settings.over(&current.settings), current.items.clone());
         for (at, draft) in self.items.into_iter().flatten().enumerate() {

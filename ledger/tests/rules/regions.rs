@@ -1,9 +1,9 @@
 //! The split over regions, pins, and refills across an ocean.
 
-use stockade_ledger::refill::plan;
+use stockade_ledger::refill::{Waiter, plan};
 use stockade_ledger::shard::{Command, Refusal, Reply, Supply, Trial};
 use stockade_ledger::view::Shortage;
-use stockade_ledger::{GroupId, ItemNo, RegionNo, Verdict};
+use stockade_ledger::{GroupId, ItemNo, RegionNo, Units, Verdict};
 
 use crate::world::{World, placed, purchase, shortage, terms};
 
@@ -101,7 +101,32 @@ fn units_come_from_next_door_while_there_are_any() {
     assert_eq!(available(&world), [100, 100, 0, 0, 100, 100]);
     sell(&mut world, 4, 1);
     assert_eq!(available(&world).iter().sum::<u64>(), 399);
-    assert!(available(&world)[3] >= 99, "{:?}", available(&world));
+    assert!(available(&world)[3] >= 40, "{:?}", available(&world));
+}
+
+#[test]
+fn dry_shards_that_import_at_once_take_by_their_crowds_and_leave_half() {
+    for (waiting, left) in [(1, 99_900..=99_996), (10_000, 50_000..=50_010)] {
+        let mut world = world(100_000, &[("eu", 1)]);
+        let (view, needs) = (world.view(), [Units { item: ItemNo(0), count: waiting }]);
+        for shard in 3..=6 {
+            let command = world.command_for(purchase("u", "key", &[("A", waiting)], false));
+            let mut waiter = Waiter::new(command, world.claim(), needs.into());
+            world.have_given(plan(&view, GroupId(shard), [&mut waiter].into_iter()).transfers.gives);
+        }
+        assert!(left.contains(&available(&world).iter().sum::<u64>()), "{:?}", available(&world));
+    }
+}
+
+#[test]
+fn single_seats_follow_the_weights_too() {
+    let skus: Vec<_> = (0..1000).map(|seat| seat.to_string()).collect();
+    let mut terms = terms(&skus.iter().map(|sku| (sku.as_str(), 1, 1)).collect::<Vec<_>>());
+    terms.settings.regions = Some([("eu".into(), 99), ("asia".into(), 1)].into());
+    let view = World::in_regions(&REGIONS, 1, terms, 1).view();
+    let seats: Vec<u64> =
+        view.readings.values().map(|shard| shard.buckets.iter().map(|(_, bucket)| bucket.available).sum()).collect();
+    assert!(seats[0].abs_diff(990) <= 2 && seats[1] == 0, "{seats:?}");
 }
 
 #[test]

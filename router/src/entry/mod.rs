@@ -119,7 +119,14 @@ impl Router {
         // A sum has few answers, so the buyer's shard counts the tries, whichever routers they come through.
         if let Some(is_right) = judged.filter(|_| entry.challenge() == terms::Challenge::Sum) {
             let guess = Command::Guess { sale: listing.sale.no, lot: listing.sale.secret.lot(buyer), is_right };
-            self.tell(listing, listing.rings.all.home(buyer), guess, &mut last_effort(start)).await?;
+            let count_on = async |shard| self.tell(listing, shard, guess.clone(), &mut last_effort(start)).await;
+            match count_on(listing.rings.all.home(buyer)).await {
+                // A region that is cut off counts for its own buyers.
+                Err(failure @ Failure::Unreachable(_)) if listing.sale.has_regions() => {
+                    count_on(self.near_home(listing, buyer, last_effort(start)).await.ok_or(failure)?).await?
+                }
+                counted => counted?,
+            };
         }
         if judged == Some(true) {
             return Ok(true);

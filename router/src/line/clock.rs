@@ -6,7 +6,7 @@ use ledger::Millis;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-/// A reply that took longer says too little about when it was stamped.
+/// A reply that took this much longer than the quickest says too little about when it was stamped.
 const TELLING: Duration = Duration::from_millis(250);
 
 #[derive(Default)]
@@ -28,7 +28,7 @@ impl Clock {
 
     pub fn note(&self, stamp: Millis, sent: Instant) {
         self.restart(self.round_trip().min(sent.elapsed()));
-        if sent.elapsed() < TELLING {
+        if sent.elapsed() < self.round_trip() + TELLING {
             *self.stamp.lock() = Some((stamp, sent));
         }
     }

@@ -36,14 +36,25 @@ const PATIENCE: Duration = Duration::from_millis(1500);
 const RETRY_PAUSE: Duration = Duration::from_millis(30);
 /// Longer than an election. After it, new requests fail at once.
 const DOWN_AFTER: Duration = Duration::from_secs(2);
+const WIDE_DOWN_AFTER: Duration = Duration::from_secs(4);
 /// Longer than a new cluster takes to form.
 const STARTING_FOR: Duration = Duration::from_secs(5);
+
+/// Where a group's replicas are.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Span {
+    /// In the router's own region.
+    Local,
+    /// In one other.
+    Far,
+    /// In several.
+    Wide,
+}
 
 pub struct Line<R: Rules> {
     group: GroupId,
     replicas: Vec<Arc<dyn Node>>,
-    /// A reply takes a round trip between regions: to the leader, or from there to a follower.
-    is_long: bool,
+    span: Span,
     queue: Queue<R>,
     clock: Clock,
     leader: Mutex<Leader>,
@@ -62,10 +73,10 @@ enum Leader {
 }
 
 impl<R: Rules> Line<R> {
-    pub(crate) fn new(group: GroupId, replicas: Vec<Arc<dyn Node>>, is_long: bool) -> Arc<Self> {
+    pub(crate) fn new(group: GroupId, replicas: Vec<Arc<dyn Node>>, span: Span) -> Arc<Self> {
         let leader = Mutex::new(Leader::NeverSeen(Instant::now()));
         let (clock, leader_changed, last_error) = Default::default();
-        Arc::new(Self { group, replicas, is_long, queue: Queue::new(), clock, leader, leader_changed, last_error })
+        Arc::new(Self { group, replicas, span, queue: Queue::new(), clock, leader, leader_changed, last_error })
     }
 
     /// Works lines that have one leader when all is well. In a crowd their batches leave together, and so share
@@ -83,7 +94,9 @@ impl<R: Rules> Line<R> {
         match *self.leader.lock() {
             Leader::Known(_) => false,
             Leader::NeverSeen(since) => since.elapsed() >= STARTING_FOR,
-            Leader::Lost(since) => since.elapsed() >= DOWN_AFTER,
+            Leader::Lost(since) => {
+                since.elapsed() >= if self.span == Span::Wide { WIDE_DOWN_AFTER } else { DOWN_AFTER }
+            }
         }
     }
 
@@ -96,9 +109,14 @@ impl<R: Rules> Line<R> {
         self.queue.is_full() && self.has_leader()
     }
 
+    /// Whether a reply takes a round trip between regions: to the leader, or from there to a follower.
+    fn is_long(&self) -> bool {
+        self.span != Span::Local
+    }
+
     /// What distance adds to every call.
     pub(crate) fn round_trip(&self) -> Duration {
-        if self.is_long { self.clock.round_trip() } else { Duration::ZERO }
+        if self.is_long() { self.clock.round_trip() } else { Duration::ZERO }
     }
 
     pub(crate) fn time(&self) -> Option<Millis> {
@@ -195,7 +213,7 @@ impl<R: Rules> Line<R> {
             loop {
                 // A new connection takes several round trips.
                 match timeout(
-                    if self.is_long { 2 * PATIENCE } else { PATIENCE },
+                    if self.is_long() { 2 * PATIENCE } else { PATIENCE },
                     Session::open(self.group, self.replicas[replica].as_ref()),
                 )
                 .await
@@ -251,7 +269,7 @@ mod tests {
 
     #[test]
     fn a_request_waits_for_an_election_and_not_for_a_shard_that_is_down() {
-        let line = Line::<Shard>::new(GroupId(1), Vec::new(), false);
+        let line = Line::<Shard>::new(GroupId(1), Vec::new(), Span::Local);
         let call = || line.call(Command::Expire, &mut Effort::lasting(PATIENCE)).now_or_never();
         line.set_leader(Leader::Lost(Instant::now() + PATIENCE));
         assert!(call().is_none());

@@ -93,9 +93,9 @@ impl<R: Rules> Session<R> {
         sizes: &Histogram,
         find_successor: impl Fn() -> F,
     ) -> Option<F::Output> {
-        let Line { queue, clock, is_long, .. } = line;
+        let (Line { queue, clock, .. }, is_long) = (line, line.is_long());
         clock.restart(self.opening);
-        let most_in_flight = BATCHES_IN_FLIGHT + if *is_long { DEPARTURES_IN_A_ROUND_TRIP } else { 0 };
+        let most_in_flight = BATCHES_IN_FLIGHT + if is_long { DEPARTURES_IN_A_ROUND_TRIP } else { 0 };
         // How many commands the next batch waits for while none is in flight.
         let mut wanted = 1;
         let successor = loop {
@@ -103,7 +103,7 @@ impl<R: Rules> Session<R> {
             let mut next_departure = None;
             while self.in_flight.len() < most_in_flight {
                 let spaced = |last: &Flight<R>| last.sent + round_trip / DEPARTURES_IN_A_ROUND_TRIP as u32;
-                next_departure = self.in_flight.back().filter(|_| *is_long).map(spaced);
+                next_departure = self.in_flight.back().filter(|_| is_long).map(spaced);
                 let is_due = next_departure.take_if(|time| *time <= Instant::now()).is_some();
                 let least = if is_due {
                     1

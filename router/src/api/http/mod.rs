@@ -107,6 +107,6 @@ async fn time() -> Response {
 
 async fn ready(State(api): State<Arc<Api>>) -> Result<&'static str, Problem> {
     let not_ready =
-        || Problem::new(Code::Unavailable, "this router can't reach the shards' leaders. Are most of the nodes up?");
+        || Problem::new(Code::Unavailable, "this router can't reach its region's shards. Are most of their nodes up?");
     api.router.is_ready().then_some("ready\n").ok_or_else(not_ready)
 }

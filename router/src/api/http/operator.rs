@@ -68,5 +68,11 @@ pub async fn extend_holds(State(api): State<Arc<Api>>, name: Named, request: Req
     api.doorman.admit(request.headers(), Role::Admin).await?;
     let Time(expires_at) =
         fields_of::<Until>(request).await?.expires_at.ok_or_else(|| Invalid::required("expires_at"))?;
-    Ok(json::reply(StatusCode::OK, &api.router.extend_holds(name.sale()?, expires_at).await?))
+    let (tally, unfinished) = api.router.extend_holds(name.sale()?, expires_at).await?;
+    let mut answer = json!(tally);
+    if unfinished.is_empty() {
+        return Ok(json::reply(StatusCode::OK, &answer));
+    }
+    answer["unfinished_shards"] = json!(unfinished);
+    Ok(json::reply(StatusCode::ACCEPTED, &answer))
 }

@@ -164,8 +164,9 @@ pub async fn delete(State(api): State<Arc<Api>>, name: Named, request: Request) 
 pub async fn audit(State(api): State<Arc<Api>>, name: Named, headers: HeaderMap) -> Answer {
     api.doorman.admit(&headers, Role::Admin).await?;
     let (audit, feed_pending) = api.router.audit(name.sale()?).await?;
-    Ok(json::reply(
-        StatusCode::OK,
-        &json!({ "balanced": audit.balanced, "feed_pending": feed_pending, "items": audit.items }),
-    ))
+    let mut answer = json!({ "balanced": audit.balanced, "feed_pending": feed_pending, "items": audit.items });
+    if let regions @ [_, _, ..] = &api.router.cluster.regions()[..] {
+        answer["regions"] = regions.iter().map(|region| (region.name.as_str(), json!(region.shards))).collect();
+    }
+    Ok(json::reply(StatusCode::OK, &answer))
 }
