@@ -51,7 +51,7 @@ impl fmt::Display for Proposal {
 pub fn config(is_wide: bool) -> Config {
     // A leader's lease is the longer time, and must last two round trips, since heartbeats go one at a time. The span
     // between the two must be longer than a round trip too, or most votes would be split.
-    let (election_timeout_min, election_timeout_max) = if is_wide { (600, 1200) } else { (300, 500) };
+    let (election_timeout_min, election_timeout_max) = if is_wide { (450, 900) } else { (300, 500) };
     Config {
         cluster_name: "stockade".into(),
         heartbeat_interval: 100,

@@ -32,7 +32,7 @@ const QUIET_CHECKPOINT_INTERVAL: Duration = Duration::from_secs(60);
 const STEADY_ROUNDS: u32 = 8;
 /// How far it may be behind meanwhile, in entries and in time. Across regions, a round trip of both is always on the way.
 const STEADY_LAG: (u64, Duration) = (64, CHORE_INTERVAL);
-const WIDE_STEADY_LAG: (u64, Duration) = (1024, Duration::from_millis(1200));
+const WIDE_STEADY_LAG: (u64, Duration) = (1024, Duration::from_millis(900));
 
 pub fn spawn(groups: &Groups, tasks: &mut JoinSet<Result<()>>) {
     let turns = Arc::new(Mutex::new(()));

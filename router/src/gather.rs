@@ -50,18 +50,19 @@ impl Desks {
 
 #[derive(Default)]
 struct Inbox {
-    tickets: VecDeque<Ticket>,
+    slips: VecDeque<Slip>,
     running_low: BTreeSet<ItemNo>,
     staffed: bool,
 }
 
-struct Ticket {
+/// A request at a desk.
+struct Slip {
     waiter: Waiter,
     effort: Effort,
     done: oneshot::Sender<(Effort, Result<Reply, Failure>)>,
 }
 
-impl Ticket {
+impl Slip {
     fn finish(self, outcome: Result<Reply, Failure>) {
         let _ = self.done.send((self.effort, outcome));
     }
@@ -77,7 +78,7 @@ impl Router {
         effort: &mut Effort,
     ) -> Result<Reply, Failure> {
         let (done, finished) = oneshot::channel();
-        self.seat(listing, home, scopes(&listing.sale)[0], Ticket { waiter, effort: *effort, done });
+        self.seat(listing, home, scopes(&listing.sale)[0], Slip { waiter, effort: *effort, done });
         // A caller that stops waiting stays in doubt.
         effort.doubtful = true;
         let outcome;
@@ -93,12 +94,12 @@ impl Router {
         }
     }
 
-    fn seat(self: &Arc<Self>, listing: &Listing, home: GroupId, scope: Scope, ticket: Ticket) {
+    fn seat(self: &Arc<Self>, listing: &Listing, home: GroupId, scope: Scope, slip: Slip) {
         self.at_desk(listing, home, scope, |inbox| {
-            if inbox.tickets.len() < MAX_WAITING {
-                inbox.tickets.push_back(ticket)
+            if inbox.slips.len() < MAX_WAITING {
+                inbox.slips.push_back(slip)
             } else {
-                ticket.finish(Err(Failure::Overloaded))
+                slip.finish(Err(Failure::Overloaded))
             }
         });
     }
@@ -112,29 +113,29 @@ impl Router {
     }
 
     async fn staff(self: Arc<Self>, sale: SaleNo, home: GroupId, scope: Scope, desks: Arc<Desks>) {
-        let (mut tickets, mut pause) = (Vec::<Ticket>::new(), Duration::ZERO);
+        let (mut slips, mut pause) = (Vec::<Slip>::new(), Duration::ZERO);
         loop {
-            tickets
-                .extract_if(.., |ticket| ticket.effort.is_spent())
+            slips
+                .extract_if(.., |slip| slip.effort.is_spent())
                 .for_each(|spent| spent.finish(Err(Failure::StockUnreachable)));
             let running_low = {
                 let mut inbox = desks.0[&(home, scope)].lock();
-                let lines = |ticket: &Ticket| ticket.waiter.needs.len();
-                let room = LINES_PER_ENTRY.saturating_sub(tickets.iter().map(lines).sum());
-                tickets.extend(until_lines(room, from_fn(|| inbox.tickets.pop_front()), lines));
-                inbox.staffed = !(tickets.is_empty() && inbox.running_low.is_empty());
+                let lines = |slip: &Slip| slip.waiter.needs.len();
+                let room = LINES_PER_ENTRY.saturating_sub(slips.iter().map(lines).sum());
+                slips.extend(until_lines(room, from_fn(|| inbox.slips.pop_front()), lines));
+                inbox.staffed = !(slips.is_empty() && inbox.running_low.is_empty());
                 if !inbox.staffed {
                     return;
                 }
                 mem::take(&mut inbox.running_low)
             };
             let Some(listing) = self.directory.by_no(sale) else {
-                tickets.drain(..).for_each(|ticket| ticket.finish(Err(Refusal::SaleNotFound.into())));
+                slips.drain(..).for_each(|slip| slip.finish(Err(Refusal::SaleNotFound.into())));
                 continue;
             };
-            let waiting = tickets.len();
-            tickets = self.round(&listing, home, scope, tickets, running_low, pause == LONGEST_PAUSE).await;
-            if waiting > 0 && tickets.len() == waiting {
+            let waiting = slips.len();
+            slips = self.round(&listing, home, scope, slips, running_low, pause == LONGEST_PAUSE).await;
+            if waiting > 0 && slips.len() == waiting {
                 sleep(pause).await;
                 pause = (2 * pause).clamp(Duration::from_millis(2), LONGEST_PAUSE);
             } else {
@@ -143,21 +144,21 @@ impl Router {
         }
     }
 
-    /// Gives back the tickets that have to go on waiting.
+    /// Gives back the slips that have to go on waiting.
     async fn round(
         self: &Arc<Self>,
         listing: &Listing,
         home: GroupId,
         scope: Scope,
-        mut tickets: Vec<Ticket>,
+        mut slips: Vec<Slip>,
         running_low: BTreeSet<ItemNo>,
         is_stuck: bool,
-    ) -> Vec<Ticket> {
+    ) -> Vec<Slip> {
         let (start, shortest) = (Instant::now(), self.stretched(SHORTEST_ROUND));
-        let deadline = tickets.iter().map(|ticket| ticket.effort.deadline).fold(start + LONGEST_ROUND, Ord::min);
+        let deadline = slips.iter().map(|slip| slip.effort.deadline).fold(start + LONGEST_ROUND, Ord::min);
         let deadline = deadline.max(start + shortest);
-        tickets.sort_by_key(|ticket| ticket.waiter.claim());
-        let items = refill::items(tickets.iter().map(|ticket| &ticket.waiter), running_low);
+        slips.sort_by_key(|slip| slip.waiter.claim());
+        let items = refill::items(slips.iter().map(|slip| &slip.waiter), running_low);
         let shards = if scope == Scope::Region { listing.sale.near(home) } else { &listing.sale.ring };
         let view = self.view_of(listing, shards, items, deadline).await;
         if is_stuck {
@@ -165,39 +166,39 @@ impl Router {
             self.deliver_to_shards(&view, deadline).await;
         }
         let Plan { transfers, attempts, served } =
-            refill::plan(&view, home, tickets.iter_mut().map(|ticket| &mut ticket.waiter));
+            refill::plan(&view, home, slips.iter_mut().map(|slip| &mut slip.waiter));
         let mut receipts = transfers.receipts;
         receipts.extend(self.have_given(transfers.gives, deadline).await);
 
         let (mut going, mut staying) = (Vec::new(), Vec::new());
-        for ((ticket, goes), is_served) in tickets.into_iter().zip(attempts).zip(served) {
+        for ((slip, goes), is_served) in slips.into_iter().zip(attempts).zip(served) {
             if scope == Scope::Region && !is_served {
-                self.seat(listing, home, Scope::Cluster, ticket);
+                self.seat(listing, home, Scope::Cluster, slip);
             } else {
-                if goes && !ticket.effort.is_spent() { &mut going } else { &mut staying }.push(ticket);
+                if goes && !slip.effort.is_spent() { &mut going } else { &mut staying }.push(slip);
             }
         }
         if going.is_empty() && receipts.is_empty() {
             return staying;
         }
         let mut commands = Few::from_buf([Command::Receive { sale: listing.sale.no, receipts }]);
-        commands.extend(going.iter().map(|ticket| ticket.waiter.command().clone()));
+        commands.extend(going.iter().map(|slip| slip.waiter.command().clone()));
         let mut effort = Effort::until(deadline.max(Instant::now() + shortest));
         let mut replies = self.shard(home).call_together(commands, &mut effort).await.into_iter().flatten().skip(1);
-        for mut ticket in going {
-            ticket.effort.doubtful |= effort.doubtful;
+        for mut slip in going {
+            slip.effort.doubtful |= effort.doubtful;
             match replies.next() {
                 Some(Reply::Short(needs)) => {
-                    ticket.waiter.needs = needs;
-                    staying.push(ticket);
+                    slip.waiter.needs = needs;
+                    staying.push(slip);
                 }
                 Some(reply) => {
                     if scope == Scope::Cluster && listing.sale.has_regions() && matches!(reply, Reply::Placed { .. }) {
                         metrics::counter!("stockade_orders_waited_far_total").increment(1);
                     }
-                    ticket.finish(Ok(reply));
+                    slip.finish(Ok(reply));
                 }
-                None => staying.push(ticket),
+                None => staying.push(slip),
             }
         }
         staying

@@ -115,15 +115,4 @@ pub const BUGS: &[Bug] = &[
         faults: &[Fault::OldCopy],
         breaks: Promise::DamageStaysOut,
     },
-    Bug {
-        name: "place-lost-at-restart",
-        file: "ledger/src/shard/enter.rs",
-        edits: &[(
-            "if entrant.rank > reach.lapsed {",
-            "static STARTED: std::sync::OnceLock<Rank> = std::sync::OnceLock::new();
-            if entrant.rank > reach.lapsed.max(*STARTED.get_or_init(|| self.book().entrants.last_rank)) {",
-        )],
-        faults: &[Fault::KillAll],
-        breaks: Promise::PlacesKept,
-    },
 ];

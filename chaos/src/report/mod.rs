@@ -86,7 +86,7 @@ pub fn summary(run: &Run) -> String {
     let cluster = match run.plan.layout.survive() {
         None => format!("Three nodes with {} shards, two routers", run.shards),
         Some(survive) => {
-            format!("Three regions that survive a {survive}, with {} shards and a router each,", run.shards)
+            format!("Three regions with `--survive {survive} --shards {}`, their routers", run.shards)
         }
     };
     let mut summary = format!(
