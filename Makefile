@@ -1,6 +1,6 @@
 export PATH := $(HOME)/.cargo/bin:$(PATH)
 
-.PHONY: build dev test lint simulate chaos plant failover regions bench
+.PHONY: build dev test lint simulate chaos plant failover regions bench dist check-dist
 
 build:
 	@scripts/setup
@@ -40,9 +40,16 @@ bench: build
 	PATH="$$PATH:$${XDG_CACHE_HOME:-$$HOME/.cache}/stockade/valkey/bin" \
 		cargo run --release --locked --package stockade-bench -- $(ARGS)
 
+dist:
+	@scripts/setup dist
+	scripts/dist
+
+check-dist: dist
+	scripts/check-dist
+
 lint:
 	@scripts/setup test
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets --locked -- -D warnings
 	luacheck --quiet bench/src
-	shellcheck scripts/setup .ci/run
+	shellcheck scripts/* .ci/run deploy/debian/postinst
