@@ -1,6 +1,6 @@
 //! `stockade buyer`.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::{Args, Subcommand};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use ledger::input::check_id;
@@ -9,7 +9,7 @@ use reqwest::Method;
 use serde_json::{Value, json};
 
 use crate::client::{LOAD_KEYS, Target};
-use crate::output::{plain, say};
+use crate::output::{elements, plain, say};
 
 const CALLS_AT_ONCE: usize = 64;
 
@@ -35,6 +35,8 @@ enum Action {
     },
     /// List the buyers who are blocked
     Blocked,
+    /// Take a buyer's id, metadata and payment references out of their orders in ended sales, and out of Postgres
+    Erase { buyer: String },
     /// Print a buyer token, signed with STOCKADE_BUYER_SECRET
     Token {
         buyer: String,
@@ -54,6 +56,7 @@ impl Buyer {
                 buyers if target.json => say!("{:#}", json!({"buyers": buyers})),
                 buyers => buyers.iter().try_for_each(|buyer| say!("{}", plain(buyer))),
             },
+            Action::Erase { buyer } => erase(&target, &buyer).await,
             Action::Token { buyer, seconds } => {
                 check_id("BUYER", &buyer)?;
                 let secret = std::env::var(BUYER_SECRET).ok().filter(|secret| !secret.is_empty());
@@ -63,6 +66,27 @@ impl Buyer {
             }
         }
     }
+}
+
+async fn erase(target: &Target, buyer: &str) -> Result<()> {
+    let client = target.client()?;
+    let done: Value =
+        client.send(client.request(Method::POST, "/v1/buyers/erase").json(&json!({"buyer": buyer}))).await?;
+    let list = |field: &str| elements(&done[field]).iter().map(plain).collect::<Vec<_>>().join(", ");
+    if target.json {
+        say!("{done:#}")?;
+    } else {
+        match list("erased_in") {
+            sales if sales.is_empty() => say!("No ended sale in the cluster has an order of this buyer.")?,
+            sales => say!("Erased in: {sales}.")?,
+        }
+        if !list("kept_in").is_empty() {
+            say!("Kept in these sales, which have not ended: {}. Run this again once they have.", list("kept_in"))?;
+        }
+    }
+    let pending = &done["postgres_pending"];
+    ensure!(pending.is_null(), "Postgres may still have the buyer: {}. Run this again", plain(pending));
+    Ok(())
 }
 
 async fn set(target: &Target, verb: &str, buyers: &[String]) -> Result<()> {

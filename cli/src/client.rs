@@ -3,12 +3,14 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use bytes::Bytes;
 use clap::Args;
 use ledger::input::check_sale_id;
 use proto::api::ListOrdersRequest;
 use proto::api::orders_client::OrdersClient;
 use proto::keys::{ADMIN_KEY, SERVER_KEY};
 use reqwest::{Method, RequestBuilder, Url};
+use router::status::Status;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tonic::transport::{Channel, Endpoint};
@@ -16,6 +18,8 @@ use tonic::transport::{Channel, Endpoint};
 use crate::output::elements;
 
 const TIMEOUT: Duration = Duration::from_secs(60);
+const RETRIES: u32 = 4;
+const RETRY_PAUSE: Duration = Duration::from_secs(1);
 const GRPC_FRAME_BYTES: u32 = 1 << 20;
 pub const LOAD_KEYS: &str = "Load the cluster's keys with `export $(cat DIR/keys.env)`, where DIR is the folder of \
                          `stockade init`, or stockade-data for `stockade dev`";
@@ -84,7 +88,29 @@ impl Client {
         Ok(self.request(method, &format!("/v1/sales/{id}{rest}")))
     }
 
+    fn strange(&self, what: impl std::fmt::Display) -> String {
+        format!("{} answered {what}, and not as a router does. Check STOCKADE_URL", self.url)
+    }
+
     pub async fn send<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T> {
+        let body = self.fetch(request).await?;
+        serde_json::from_slice(if body.is_empty() { b"null" } else { &body })
+            .with_context(|| self.strange("with success"))
+    }
+
+    /// For a call that is safe to repeat, and one of many. It sees an election through.
+    pub async fn insist(&self, request: RequestBuilder) -> Result<Bytes> {
+        let is_passing = |refused: &Refused| matches!(&*refused.code, "unavailable" | "overloaded" | "outcome_unknown");
+        for _ in 0..RETRIES {
+            match self.fetch(request.try_clone().expect("its body is no stream")).await {
+                Err(error) if error.downcast_ref().is_some_and(is_passing) => tokio::time::sleep(RETRY_PAUSE).await,
+                outcome => return outcome,
+            }
+        }
+        self.fetch(request).await
+    }
+
+    async fn fetch(&self, request: RequestBuilder) -> Result<Bytes> {
         let url = &self.url;
         let response = request.send().await.map_err(|error| {
             let (is_connect, error) = (error.is_connect(), anyhow::Error::from(error));
@@ -103,12 +129,12 @@ impl Client {
             }
         })?;
         let (status, body) = (response.status(), response.bytes().await?);
-        let strange = || format!("{url} answered {status}, and not as a router does. Check STOCKADE_URL");
         if status.is_success() {
-            return serde_json::from_slice(if body.is_empty() { b"null" } else { &body }).with_context(strange);
+            return Ok(body);
         }
         let problem: Value = serde_json::from_slice(&body).unwrap_or_default();
-        let (code, detail) = problem["code"].as_str().zip(problem["detail"].as_str()).with_context(strange)?;
+        let (code, detail) =
+            problem["code"].as_str().zip(problem["detail"].as_str()).with_context(|| self.strange(status))?;
         Err(Refused { code: code.into(), detail: detail.into() }.into())
     }
 
@@ -142,6 +168,10 @@ impl Client {
 
     pub fn grpc_request<T>(&self, message: T) -> Result<tonic::Request<T>> {
         proto::api::with_bearer(&self.key, message)
+    }
+
+    pub async fn cluster_status(&self) -> Result<Status> {
+        self.send(self.request(Method::GET, "/v1/cluster")).await
     }
 
     pub async fn find_sale(&self, id: &str) -> Result<Option<Value>> {

@@ -9,7 +9,8 @@ use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 use futures_util::future::try_join_all;
 use ledger::terms::{Details, Draft, Edit, ItemDraft, Settings};
-use proto::cluster::{Cluster, Node};
+use ledger::topology::NodeSpec;
+use proto::cluster::Cluster;
 use proto::keys::Keys;
 use router::{Change, Expected, Failure, Router};
 use serde_json::json;
@@ -17,6 +18,7 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use crate::front::FrontFlags;
+use crate::log::Log;
 use crate::ops::{OpsListen, listen};
 use crate::output::say;
 use crate::serve::{Feed, RunningRouter, stop_signal};
@@ -38,6 +40,8 @@ pub struct Dev {
     #[command(flatten)]
     ops: OpsListen,
     #[command(flatten)]
+    pub log: Log,
+    #[command(flatten)]
     front: FrontFlags,
 }
 
@@ -50,8 +54,8 @@ impl Dev {
         // The nodes take whatever ports are free, each time anew.
         let ports = try_join_all(NODES.map(|_| router::api::bind("127.0.0.1:0"))).await?;
         let mut places = Vec::new();
-        for ((name, port), id) in NODES.into_iter().zip(&ports).zip(1..) {
-            places.push(Node { id, name: name.into(), address: port.local_addr()?.to_string(), region: None });
+        for (name, port) in NODES.into_iter().zip(&ports) {
+            places.push(NodeSpec { name: name.into(), address: port.local_addr()?.to_string(), region: None });
         }
         let data_of = |name| self.data.join(format!("data-{name}"));
         let mut cluster = if Cluster::exists_in(&self.data) {
@@ -65,15 +69,14 @@ impl Dev {
             fs::create_dir_all(data_of(NODES[0])).with_context(|| format!("can't write in {}", self.data.display()))?;
             Cluster::create(&self.data, places.clone(), SHARDS, None)?
         };
-        cluster.nodes.iter_mut().zip(places).for_each(|(node, place)| node.address = place.address);
+        cluster.founders.iter_mut().zip(places).for_each(|(node, place)| node.address = place.address);
 
         // The nodes stop only once the router has drained.
         let drained = CancellationToken::new();
         let mut nodes = Vec::new();
         for (name, port) in NODES.into_iter().zip(ports) {
-            let mut node = node::Node::open(&cluster, name, &data_of(name)).await?;
-            node.serve(port);
-            nodes.push(node.run(drained.cancelled()));
+            let (node, drained) = (node::Node::open(&cluster, name, &data_of(name))?, drained.cancelled());
+            nodes.push(async move { node.run(port, drained).await });
         }
         let (keys, router) = (Keys::load(&cluster)?, RunningRouter::start(cluster, None, postgres, self.front)?);
         ops.serve(router.readiness(&stop));

@@ -3,7 +3,8 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
-use proto::cluster::{Cluster, Node, Survive};
+use ledger::topology::{NodeSpec, Survive};
+use proto::cluster::Cluster;
 
 use crate::output::say;
 
@@ -14,7 +15,7 @@ pub struct Init {
     folder: PathBuf,
     /// A node, and where the other nodes and the routers reach it. It takes three to survive the loss of one
     #[arg(long = "node", value_name = "NAME=HOST:PORT[@REGION]", required = true, value_parser = parse_node)]
-    nodes: Vec<Node>,
+    nodes: Vec<NodeSpec>,
     /// How many shards to spread buyers and stock over, in each region
     #[arg(long, value_name = "N", default_value_t = 3)]
     shards: u16,
@@ -23,8 +24,7 @@ pub struct Init {
     survive: Option<Survive>,
 }
 
-/// It gets its id from its place among the others.
-fn parse_node(text: &str) -> Result<Node, &'static str> {
+pub fn parse_node(text: &str) -> Result<NodeSpec, &'static str> {
     let (name, place) = text.split_once('=').ok_or("it must be NAME=HOST:PORT, such as a=127.0.0.1:7101")?;
     let (address, region) =
         place.split_once('@').map_or((place, None), |(address, region)| (address, Some(region.into())));
@@ -33,23 +33,22 @@ fn parse_node(text: &str) -> Result<Node, &'static str> {
             "HOST is where the others reach the node. To listen on every interface, give `stockade node` --listen",
         );
     }
-    Ok(Node { id: 0, name: name.into(), address: address.into(), region })
+    Ok(NodeSpec { name: name.into(), address: address.into(), region })
 }
 
 impl Init {
     pub fn run(self) -> Result<()> {
-        let nodes = self.nodes.into_iter().zip(1..).map(|(node, id)| Node { id, ..node }).collect();
-        let cluster = Cluster::create(&self.folder, nodes, self.shards, self.survive)?;
+        let cluster = Cluster::create(&self.folder, self.nodes, self.shards, self.survive)?;
         let folder = self.folder.display();
-        say!("Wrote {folder}. It holds private keys, so copy it only to the cluster's own machines.")?;
-        if cluster.nodes.len() < 3 {
+        say!("Wrote {folder}. It holds every private key: `stockade cluster bundle` copies what one machine needs.")?;
+        if cluster.founders.len() < 3 {
             say!("With fewer than three nodes, the cluster stops when one does.")?;
         }
         say!("\nStart the nodes, in any order, and at least one router:\n")?;
-        for node in &cluster.nodes {
+        for node in &cluster.founders {
             say!("  stockade node --cluster {folder} --name {0} --data data-{0}", node.name)?;
         }
-        for (region, port) in cluster.regions().iter().zip(8080..) {
+        for (region, port) in cluster.first_topology().regions.iter().zip(8080..) {
             let flag = if region.name.is_empty() { String::new() } else { format!(" --region {}", region.name) };
             say!("  stockade router --cluster {folder} --listen 127.0.0.1:{port}{flag}")?;
         }

@@ -1,22 +1,28 @@
 //! The `stockade` command.
 
+mod backup;
 mod bench;
 mod buyer;
 mod client;
+mod cluster;
 mod dev;
+mod doctor;
 mod front;
 mod init;
+mod log;
 mod ops;
 mod output;
 mod sale;
 mod serve;
 
-use std::io::{self, IsTerminal};
+use std::io;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
-use tracing_subscriber::EnvFilter;
+use clap::{CommandFactory, Parser, Subcommand};
+use clap_complete::Shell;
+
+use crate::log::{Format, Log};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -41,14 +47,32 @@ enum Command {
     Router(serve::Router),
     /// Create, change and inspect sales
     Sale(sale::Sale),
-    /// Block and unblock buyers, and sign buyer tokens
+    /// Block, unblock and erase buyers, and sign buyer tokens
     Buyer(buyer::Buyer),
     /// Rehearse a sale against a running cluster, and audit it
     Bench(bench::Bench),
+    /// Show the cluster, change its nodes and shards, and renew its certificates
+    Cluster(cluster::Cluster),
+    /// Check that the cluster is fit for a sale
+    Doctor(doctor::Doctor),
+    /// Save the whole cluster to a file, while it runs
+    Backup(backup::Backup),
+    /// Bring a backup into a new cluster, or check it and compare it with Postgres
+    Restore(backup::Restore),
+    /// Print the completions for a shell
+    Completions { shell: Shell },
 }
 
 fn main() -> ExitCode {
-    match run(Cli::parse().command) {
+    let command = Cli::parse().command;
+    let log = match &command {
+        Command::Dev(dev) => &dev.log,
+        Command::Node(node) => &node.log,
+        Command::Router(router) => &router.log,
+        _ => &Log::default(),
+    };
+    let format = log.start(matches!(command, Command::Dev(_)));
+    match run(command) {
         Ok(()) => ExitCode::SUCCESS,
         // Whoever was reading, such as `head`, has had enough.
         Err(error)
@@ -57,23 +81,16 @@ fn main() -> ExitCode {
             ExitCode::SUCCESS
         }
         Err(error) => {
-            eprintln!("error: {error:#}");
+            match format {
+                Format::Text => eprintln!("error: {error:#}"),
+                Format::Json => tracing::error!("{error:#}"),
+            }
             ExitCode::FAILURE
         }
     }
 }
 
 fn run(command: Command) -> Result<()> {
-    let level = if matches!(command, Command::Dev(_)) {
-        "warn,stockade_router::feed=info,stockade_router::api=info"
-    } else {
-        "info"
-    };
-    // openraft logs every missed heartbeat. The nodes say themselves what an operator needs to know.
-    let filter = EnvFilter::try_from_env("STOCKADE_LOG")
-        .unwrap_or_else(|_| format!("{level},openraft=off,tokio_postgres=warn").into());
-    let log = tracing_subscriber::fmt().with_env_filter(filter).with_target(false).with_writer(io::stderr);
-    log.with_ansi(io::stderr().is_terminal()).init();
     // Every connection of a crowd is an open file.
     rlimit::increase_nofile_limit(u64::MAX)?;
     let _ = proto::tls::provider().install_default();
@@ -92,6 +109,16 @@ fn run(command: Command) -> Result<()> {
             Command::Sale(sale) => sale.run().await,
             Command::Buyer(buyer) => buyer.run().await,
             Command::Bench(bench) => bench.run().await,
+            Command::Cluster(cluster) => cluster.run().await,
+            Command::Doctor(doctor) => doctor.run().await,
+            Command::Backup(backup) => backup.run().await,
+            Command::Restore(restore) => restore.run().await,
+            Command::Completions { shell } => {
+                // It would panic on a closed pipe.
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Cli::command(), "stockade", &mut script);
+                output::say!("{}", String::from_utf8(script)?.trim_end())
+            }
         }
     });
     // Dropping it waits for a checkpoint that is being written, so that RocksDB closes before the process ends.

@@ -9,10 +9,15 @@ use axum::http::StatusCode;
 use axum::routing::get;
 use clap::Args;
 use metrics_exporter_prometheus::{Matcher, PrometheusBuilder, PrometheusHandle};
+use metrics_util::MetricKindMask;
+use proto::version::VERSION;
 use tokio::net::TcpListener;
 
-const SECONDS: &[f64] = &[0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0, 5.0];
+const SECONDS: &[f64] =
+    &[0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0];
 const COUNTS: &[f64] = &[1.0, 2.0, 4.0, 8.0, 16.0, 32.0, 64.0, 128.0, 256.0, 512.0, 1024.0, 4096.0];
+/// Gauges are set every few seconds, for as long as there is something to say.
+const GAUGE_LIFETIME: Duration = Duration::from_secs(10);
 
 #[derive(Args)]
 pub struct OpsListen {
@@ -34,12 +39,14 @@ impl OpsListen {
         let Some(address) = &self.ops_listen else {
             return Ok(Ops(None));
         };
-        let builder = PrometheusBuilder::new().set_buckets(COUNTS)?;
+        let builder =
+            PrometheusBuilder::new().idle_timeout(MetricKindMask::GAUGE, Some(GAUGE_LIFETIME)).set_buckets(COUNTS)?;
         let metrics =
             builder.set_buckets_for_metric(Matcher::Suffix("_seconds".into()), SECONDS)?.install_recorder()?;
         let upkeep = metrics.clone();
         tokio::spawn(async move {
             loop {
+                metrics::gauge!("stockade_build_info", "version" => VERSION).set(1);
                 tokio::time::sleep(Duration::from_secs(5)).await;
                 upkeep.run_upkeep();
             }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use clap::Args;
+use futures_util::FutureExt;
 use proto::cluster::Cluster;
 use router::api::Front;
 use router::feed::Postgres;
@@ -14,6 +15,7 @@ use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 use crate::front::FrontFlags;
+use crate::log::Log;
 use crate::ops::{OpsListen, listen};
 
 #[derive(Args)]
@@ -32,6 +34,8 @@ pub struct Node {
     listen: Option<String>,
     #[command(flatten)]
     ops: OpsListen,
+    #[command(flatten)]
+    pub log: Log,
 }
 
 #[derive(Args)]
@@ -49,6 +53,8 @@ pub struct Router {
     feed: Feed,
     #[command(flatten)]
     ops: OpsListen,
+    #[command(flatten)]
+    pub log: Log,
     #[command(flatten)]
     front: FrontFlags,
 }
@@ -83,11 +89,12 @@ impl Node {
     pub async fn run(self) -> Result<()> {
         let (cluster, stop, ops) = (Cluster::load(&self.cluster)?, stop_signal()?, self.ops.open().await?);
         let address = self.listen.as_ref().unwrap_or(&cluster.node_named(&self.name)?.address);
-        let mut node = node::Node::open(&cluster, &self.name, &self.data).await?;
-        node.serve(listen(address, "--listen").await?);
+        let (node, listener) =
+            (node::Node::open(&cluster, &self.name, &self.data)?, listen(address, "--listen").await?);
         tracing::info!("node {} is listening on {address}", self.name);
-        ops.serve(node.readiness());
-        node.run(stop.cancelled()).await
+        let (watched, stopping) = (node.clone(), stop.clone());
+        ops.serve(move || !stopping.is_cancelled() && watched.is_ready());
+        node.run(listener, stop.cancelled().then(|()| node.hand_over())).await
     }
 }
 

@@ -1,7 +1,7 @@
 //! All of Stockade's rules, as plain functions over memory: no I/O, no async and no clock.
 //!
 //! There are two state machines, the [`catalog`] and the [`shard`], both driven through a [`Ledger`]. The rest is what
-//! a router decides from reading them: [`view`], [`refill`], [`queue`], [`sweep`] and [`audit`].
+//! a router decides from reading them: [`view`], [`refill`], [`queue`], [`sweep`], [`audit`] and [`topology`].
 //!
 //! Commands, events and checkpoints are stored in a positional encoding. To keep stored data opening, add enum
 //! variants at the end, and never reorder or retype a field without a new format version.
@@ -24,6 +24,7 @@ mod split;
 mod stock;
 pub mod sweep;
 pub mod terms;
+pub mod topology;
 pub mod view;
 
 pub use encoding::append;

@@ -102,6 +102,7 @@ pub struct Order {
     pub id: OrderId,
     pub sale: Text,
     pub test: bool,
+    /// Empty once the buyer has been erased.
     pub buyer: Text,
     pub lines: Few<Line>,
     pub currency: Option<Currency>,
@@ -116,6 +117,10 @@ pub struct Order {
 impl Order {
     pub fn total(&self) -> Amount {
         Amount::total(self.lines.iter().filter_map(|line| Some((line.label.price?, line.quantity))))
+    }
+
+    pub fn is_erased(&self) -> bool {
+        self.buyer.is_empty()
     }
 
     pub fn units(&self) -> impl Iterator<Item = Units> {

@@ -10,6 +10,7 @@ use crate::{Flows, GroupId, ItemNo, Millis, Receipt, RegionNo, SaleNo, Secret, T
 pub struct Sale {
     pub no: SaleNo,
     pub id: Text,
+    /// That of its new orders and passes. A restore changes it.
     pub epoch: u32,
     /// The shards that its buyers hash to. It never changes, so that no dedup set has to move.
     pub ring: Vec<GroupId>,
@@ -19,6 +20,8 @@ pub struct Sale {
     pub created_at: Millis,
     /// Rises when the terms or the pause change. Operators see it.
     pub version: u64,
+    /// When it last did.
+    pub changed_at: Millis,
     /// The catalog's count of changes, to any sale, when this one last changed in any way.
     pub revision: u64,
     pub paused: bool,

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use ledger::Millis;
+use ledger::topology::NodeId;
 use parking_lot::Mutex;
-use proto::cluster::NodeId;
 
 /// Far longer than the time between heartbeats.
 const READING_LIFETIME: Duration = Duration::from_secs(3);
@@ -26,18 +26,18 @@ impl Clocks {
     }
 
     /// The latest time that a majority of these nodes' clocks have reached, if a majority has been heard from.
-    pub fn majority_time(&self, replicas: &[NodeId]) -> Option<Millis> {
-        let readings = self.readings.lock();
-        let clock = |node: &NodeId| {
-            if *node == self.me {
+    pub fn majority_time(&self, replicas: impl ExactSizeIterator<Item = NodeId>) -> Option<Millis> {
+        let (readings, count) = (self.readings.lock(), replicas.len());
+        let clock = |node: NodeId| {
+            if node == self.me {
                 return Some(proto::now());
             }
-            let (clock, heard) = readings.get(node)?;
+            let (clock, heard) = readings.get(&node)?;
             Some(heard.elapsed()).filter(|age| *age < READING_LIFETIME).map(|age| clock + age.as_millis() as Millis)
         };
-        let mut clocks: Vec<Millis> = replicas.iter().filter_map(clock).collect();
+        let mut clocks: Vec<Millis> = replicas.filter_map(clock).collect();
         clocks.sort_unstable();
-        clocks.iter().rev().nth(replicas.len() / 2).copied()
+        clocks.iter().rev().nth(count / 2).copied()
     }
 }
 
@@ -50,7 +50,7 @@ mod tests {
     fn days_off(peers: &[(NodeId, Millis)]) -> Option<Millis> {
         let clocks = Clocks::new(1);
         peers.iter().for_each(|(node, days)| clocks.heard(*node, proto::now() + days * DAY));
-        clocks.majority_time(&[1, 2, 3]).map(|time| (time - proto::now() + DAY / 2).div_euclid(DAY))
+        clocks.majority_time([1, 2, 3].into_iter()).map(|time| (time - proto::now() + DAY / 2).div_euclid(DAY))
     }
 
     #[test]

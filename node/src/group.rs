@@ -1,5 +1,6 @@
 //! One Raft group on this node, and the two ways to an answer from it: through the log, or behind a read barrier.
 
+use std::collections::BTreeSet;
 use std::io;
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,21 +9,22 @@ use anyhow::Result;
 use bytes::Bytes;
 use ledger::catalog::Catalog;
 use ledger::shard::Shard;
+use ledger::topology::Seat;
 use ledger::{GroupId, Millis};
 use openraft::ReadPolicy;
 use openraft::async_runtime::WatchReceiver;
 use openraft::errors::{ClientWriteError, RaftError};
-use proto::cluster::NodeId;
 use proto::wire::reply::Outcome;
 use proto::wire::{Answer, NotLeader, Unknown};
-use tokio::task::block_in_place;
+use tokio::task::spawn_blocking;
 
-use crate::peers::{Network, Peers};
-use crate::raft::{self, Proposal, Raft};
+use crate::peers::{Followers, Network, Peers};
+use crate::raft::{self, Metrics, Proposal, Raft};
 use crate::store::{Disk, Journal, Log, Machine, Memory, Replica};
 
 pub const NOT_LEADER: Outcome = Outcome::NotLeader(NotLeader {});
 const BARRIER_PATIENCE: Duration = Duration::from_secs(1);
+const CAUGHT_UP_ENTRIES: u64 = 64;
 
 #[derive(Clone)]
 pub enum Kind {
@@ -32,9 +34,8 @@ pub enum Kind {
 
 pub struct Group {
     pub id: GroupId,
-    /// The one that should lead comes first.
-    pub replicas: Vec<NodeId>,
-    /// They are in several regions.
+    pub seat: Seat,
+    /// Its replicas are in several regions.
     pub is_wide: bool,
     pub raft: Raft,
     pub log: Log,
@@ -42,41 +43,59 @@ pub struct Group {
     /// The same replica as in `kind`.
     pub memory: Arc<dyn Memory>,
     pub peers: Arc<Peers>,
+    /// The number of the snapshot that may come in. Two at once would mix their records.
+    pub transfer: Arc<tokio::sync::Mutex<u64>>,
+    followers: Followers,
 }
 
 impl Group {
-    pub async fn start(
-        id: GroupId,
-        replicas: Vec<NodeId>,
-        is_wide: bool,
-        disk: Arc<Disk>,
-        peers: Arc<Peers>,
-    ) -> Result<Arc<Self>> {
-        let journal = Journal::new(id, disk.clone());
-        let (kind, memory, machine, log) = block_in_place(|| {
+    pub async fn start(id: GroupId, seat: Seat, disk: Arc<Disk>, peers: Arc<Peers>) -> Result<Arc<Self>> {
+        let load = move || {
+            let journal = Journal::open(id, disk.clone())?;
             let (kind, memory): (_, Arc<dyn Memory>) = if id == GroupId::CATALOG {
-                let replica = Arc::new(Replica::open(journal.clone())?);
+                let replica = Arc::new(Replica::open(journal)?);
                 (Kind::Catalog(replica.clone()), replica)
             } else {
-                let replica = Arc::new(Replica::open(journal.clone())?);
+                let replica = Arc::new(Replica::open(journal)?);
                 (Kind::Shard(replica.clone()), replica)
             };
             io::Result::Ok((kind, memory.clone(), Machine::open(memory)?, Log::open(id, disk)?))
-        })?;
-        let network =
-            Network { group: id, replicas: replicas.clone(), journal, peers: peers.clone(), answered: Arc::default() };
-        let raft =
-            Raft::new(peers.me, Arc::new(raft::config(is_wide).validate()?), network, log.clone(), machine).await?;
-        Ok(Arc::new(Self { id, replicas, is_wide, raft, log, kind, memory, peers }))
+        };
+        let (kind, memory, machine, log) = spawn_blocking(load).await??;
+        let (is_wide, followers) = (peers.topology().regions_of(id).len() > 1, Followers::default());
+        let network = Network { group: id, memory: memory.clone(), peers: peers.clone(), followers: followers.clone() };
+        let config = Arc::new(raft::config(is_wide).validate()?);
+        let (raft, transfer) = (Raft::new(seat.into(), config, network, log.clone(), machine).await?, Arc::default());
+        Ok(Arc::new(Self { id, seat, is_wide, raft, log, kind, memory, peers, transfer, followers }))
     }
 
-    pub fn leader(&self) -> Option<NodeId> {
-        self.raft.server_metrics().borrow_watched().current_leader
+    pub fn metrics(&self) -> Metrics {
+        self.raft.metrics().borrow_watched().clone()
+    }
+
+    /// Tells the pacing who counts towards a commit.
+    pub fn note_voters(&self) {
+        let membership = self.raft.server_metrics().borrow_watched().membership_config.clone();
+        let others = membership.voter_ids().map(Seat::from).filter(|seat| *seat != self.seat);
+        self.followers.set(others.map(|seat| seat.node).collect());
+    }
+
+    /// It has a vote, has heard from a leader since it started, and has applied about as much.
+    pub fn has_caught_up(&self) -> bool {
+        let state = self.metrics();
+        let applied = state.last_applied.map_or(0, |last| last.index);
+        state.current_leader.is_some()
+            && state.membership_config.voter_ids().any(|voter| voter == state.id)
+            && (state.state.is_leader() || state.last_leader_contact.is_some())
+            && state.cluster_committed.is_some_and(|last| last.index <= applied + CAUGHT_UP_ENTRIES)
     }
 
     /// The group's time, if this node leads it and has heard a majority's clocks.
     pub fn stamp(&self) -> Option<Millis> {
-        let time = self.peers.clocks.majority_time(&self.replicas).filter(|_| self.raft.is_leader())?;
+        let membership = self.raft.server_metrics().borrow_watched().membership_config.clone();
+        let of_voters =
+            |voters: &BTreeSet<u64>| self.peers.clocks.majority_time(voters.iter().map(|id| Seat::from(*id).node));
+        let time = membership.get_joint_config().iter().map(of_voters).min()?.filter(|_| self.raft.is_leader())?;
         Some(time.max(self.memory.moment().time))
     }
 

@@ -6,20 +6,24 @@ use std::sync::Arc;
 
 use ledger::shard::{Backlog, Event, Shard};
 use ledger::{Order, Record};
+use proto::backup::Stretch;
 use proto::codec::{decode, encode};
 use proto::query::{
-    ChangesSince, ListOrders, Query, Question, ReadBuckets, ReadDigest, ReadOrder, RecountOrders, Tail, TailJournal,
+    ChangesSince, ListOrders, Query, Question, ReadBuckets, ReadDigest, ReadJournal, ReadOrder, ReadPosition,
+    RecountOrders, Tail, TailJournal,
 };
 use tokio::task::block_in_place;
 
-use crate::group::Kind;
+use crate::group::{Group, Kind};
 use crate::store::Replica;
 
-pub async fn answer(kind: &Kind, query: Query) -> io::Result<Vec<u8>> {
+pub async fn answer(group: &Group, query: Query) -> io::Result<Vec<u8>> {
     fn reply<Q: Question>(answer: Q::Answer) -> Vec<u8> {
         encode(&answer)
     }
-    Ok(match (kind, query) {
+    Ok(match (&group.kind, query) {
+        (_, Query::ReadPosition(ReadPosition {})) => reply::<ReadPosition>(group.memory.moment().position),
+        (_, Query::ReadJournal(question)) => reply::<ReadJournal>(stretch(group, question).await?),
         (Kind::Catalog(catalog), Query::ChangesSince(ChangesSince { revision })) => {
             let changes = catalog.lock().state.changes_since(revision);
             reply::<ChangesSince>(changes)
@@ -67,16 +71,35 @@ async fn recount(shard: &Replica<Shard>, question: RecountOrders) -> io::Result<
     })
 }
 
+async fn stretch(group: &Group, ReadJournal { first, through }: ReadJournal) -> io::Result<Option<Stretch>> {
+    let (journal, is_scrubbing) = (group.memory.journal(), group.memory.due_scrub().is_some());
+    // Asking for a record that is not there would count as damage.
+    if first == 0 || through > group.memory.moment().position {
+        return Ok(None);
+    }
+    journal.sync().await?;
+    let records = block_in_place(|| journal.lend(first..=through))?;
+    Ok(records.map(|records| Stretch { records, seat: group.seat.into(), is_scrubbing }))
+}
+
 async fn tail(shard: &Replica<Shard>, TailJournal { test, after }: TailJournal) -> io::Result<Tail> {
-    let backlog = shard.lock().state.backlog(test);
-    let mut tail = Tail { orders: Vec::new(), through: after, backlog };
+    let (backlog, end) = {
+        let ledger = shard.lock();
+        (ledger.state.backlog(test), ledger.moment.position)
+    };
+    let mut tail = Tail { orders: Vec::new(), erased: Vec::new(), through: after, end, backlog };
     if after >= backlog.last {
         return Ok(tail);
     }
     shard.journal.sync().await?;
     block_in_place(|| {
         for record in shard.journal.chunk(after + 1..=backlog.last)? {
-            tail.orders.extend(orders_in(&record)?.filter(|order| order.test == test));
+            for event in decode::<Record<Event>>(&record)?.events {
+                match event {
+                    Event::Erased { test: is_test, orders } if is_test == test => tail.erased.extend(orders),
+                    other => tail.orders.extend(other.into_order().filter(|order| order.test == test)),
+                }
+            }
             tail.through += 1;
         }
         Ok(tail)

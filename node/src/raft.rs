@@ -17,6 +17,7 @@ openraft::declare_raft_types!(
 );
 
 pub type Raft = openraft::Raft<Types, Machine>;
+pub type Metrics = openraft::RaftMetrics<Types>;
 pub type Entry = alias::EntryOf<Types>;
 pub type LogId = alias::LogIdOf<Types>;
 pub type Vote = alias::VoteOf<Types>;

@@ -7,28 +7,25 @@ use std::sync::Arc;
 use futures_util::stream::{self, BoxStream};
 use futures_util::{StreamExt, TryStreamExt};
 use ledger::GroupId;
-use proto::codec::decode;
+use proto::codec::{decode, encode};
+use proto::query::Query;
+use proto::version::check_caller;
 use proto::wire::reply::Outcome;
 use proto::wire::{
     Answer, Frame, Inquiry, Message, NumberedReply, NumberedSubmission, Reply, Submission, groups_server, peers_server,
 };
 use tokio::task::unconstrained;
-use tokio_util::task::TaskTracker;
 use tonic::{Request, Response, Status, Streaming};
 
 use crate::group::{Group, NOT_LEADER};
-use crate::peers::{self, Peers};
-use crate::{Groups, queries};
+use crate::{Node, peers, queries};
 
-pub struct Service {
-    pub groups: Groups,
-    pub peers: Arc<Peers>,
-    pub batches: TaskTracker,
-}
+pub struct Service(pub Arc<Node>);
 
-fn find(groups: &Groups, group: u32) -> Result<Arc<Group>, Status> {
-    let found = u16::try_from(group).ok().and_then(|group| groups.get(&GroupId(group)));
-    found.cloned().ok_or_else(|| Status::not_found(format!("this node has no replica of group {group}")))
+impl Node {
+    fn find(&self, group: u32) -> Option<Arc<Group>> {
+        self.groups.read().get(&GroupId(group.try_into().ok()?)).cloned()
+    }
 }
 
 #[tonic::async_trait]
@@ -39,17 +36,21 @@ impl groups_server::Groups for Service {
         &self,
         request: Request<Streaming<NumberedSubmission>>,
     ) -> Result<Response<Self::SubmitStream>, Status> {
-        let (groups, batches) = (self.groups.clone(), self.batches.clone());
+        check_caller(request.metadata())?;
+        let node = self.0.clone();
         let replies = request.into_inner().map_ok(move |NumberedSubmission { id, submission }| {
             let Submission { group, batch } = submission.unwrap_or_default();
-            let group = find(&groups, group);
-            let outcome = batches.spawn(async move { Ok::<_, Status>(group?.submit(batch).await?) });
+            let group = node.find(group);
+            let outcome = node.batches.spawn(async move {
+                let Some(group) = group else { return Ok(NOT_LEADER) };
+                group.submit(batch).await
+            });
             async move {
                 Ok(match outcome.await.map_err(io::Error::from)? {
                     Ok(outcome) => {
                         NumberedReply { id, reply: Some(Reply { outcome: Some(outcome) }), error: String::new() }
                     }
-                    Err(error) => NumberedReply { id, reply: None, error: error.message().into() },
+                    Err(error) => NumberedReply { id, reply: None, error: error.to_string() },
                 })
             }
         });
@@ -58,14 +59,18 @@ impl groups_server::Groups for Service {
     }
 
     async fn ask(&self, request: Request<Inquiry>) -> Result<Response<Reply>, Status> {
+        check_caller(request.metadata())?;
         let Inquiry { group, query, allow_stale } = request.into_inner();
-        let group = find(&self.groups, group)?;
-        let outcome = if allow_stale || group.barrier().await {
-            let answer = queries::answer(&group.kind, decode(&query)?).await;
-            let body = answer.map_err(|error| Status::data_loss(error.to_string()))?.into();
-            Outcome::Answer(Answer { time: group.memory.moment().time, body })
-        } else {
-            NOT_LEADER
+        let outcome = match (decode(&query)?, self.0.find(group)) {
+            (Query::ReadReport(_), _) => {
+                Outcome::Answer(Answer { time: 0, body: encode(&self.0.report().await?).into() })
+            }
+            (query, Some(group)) if allow_stale || group.barrier().await => {
+                let body =
+                    queries::answer(&group, query).await.map_err(|error| Status::data_loss(error.to_string()))?;
+                Outcome::Answer(Answer { time: group.memory.moment().time, body: body.into() })
+            }
+            _ => NOT_LEADER,
         };
         Ok(Response::new(Reply { outcome: Some(outcome) }))
     }
@@ -76,25 +81,30 @@ impl peers_server::Peers for Service {
     type LinkStream = BoxStream<'static, Result<Frame, Status>>;
 
     async fn link(&self, request: Request<Streaming<Frame>>) -> Result<Response<Self::LinkStream>, Status> {
-        let mut frames = request.into_inner();
-        let hello = self.peers.greet(frames.message().await?).await?;
-        let (peers, groups) = (self.peers.clone(), self.groups.clone());
-        let calls = frames.scan((), |(), frame| ready(frame.ok())).flat_map(move |frame| {
-            peers.heard(&hello, &frame);
-            stream::iter(frame.messages)
-        });
+        check_caller(request.metadata())?;
+        let (node, mut frames) = (self.0.clone(), request.into_inner());
+        let peers = node.peers.get().ok_or_else(|| Status::unavailable("it is waiting to join the cluster"))?.clone();
+        let Some(hello) = peers.greet(frames.message().await?).await? else {
+            // The topology in the first frame tells it that it is no member.
+            return Ok(Response::new(peers.frames(stream::empty()).map(Ok).boxed()));
+        };
+        let listener = peers.clone();
+        let heard = move |frame: &Frame| listener.heard(&hello, frame);
+        let calls = frames
+            .scan((), move |(), frame| ready(frame.ok().filter(&heard)))
+            .flat_map(|frame| stream::iter(frame.messages));
         let answers = calls.map(move |call| {
-            let group = find(&groups, call.group);
+            let group = node.find(call.group).filter(|group| u64::from(group.seat) == call.seat);
             let answer = async move {
                 let body = match group {
-                    Ok(group) => peers::answer(&group, &call.body).await.unwrap_or_default(),
-                    Err(_) => Vec::new(),
+                    Some(group) => peers::answer(&group, &call.body).await.unwrap_or_default(),
+                    None => Vec::new(),
                 };
                 Message { body: body.into(), ..call }
             };
             // Appends must reach Raft in order, so each has to get there the first time that it is polled.
             unconstrained(answer)
         });
-        Ok(Response::new(self.peers.frames(answers.buffer_unordered(usize::MAX)).map(Ok).boxed()))
+        Ok(Response::new(peers.frames(answers.buffer_unordered(usize::MAX)).map(Ok).boxed()))
     }
 }

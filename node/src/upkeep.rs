@@ -1,25 +1,24 @@
-//! What each group does by itself: forming, ending holds, trimming its log, checkpoints, and moving its leader home.
+//! What each group does by itself: forming, ending holds, trimming its log, and checkpoints.
 
 use std::collections::BTreeSet;
+use std::io;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use bytes::Bytes;
-use ledger::shard::{Command, Shard};
+use ledger::shard::Command;
 use ledger::{Batch, Millis};
-use openraft::Instant as _;
-use openraft::async_runtime::WatchReceiver;
+use metrics::{counter, gauge};
 use openraft::errors::RaftError;
 use proto::codec::encode;
 use proto::wire::reply::Outcome;
 use tokio::sync::Mutex;
-use tokio::task::{JoinSet, spawn_blocking};
+use tokio::task::spawn_blocking;
 use tokio::time::{sleep, timeout};
 
-use crate::Groups;
 use crate::group::{Group, Kind};
-use crate::store::Replica;
+use crate::{lead, scrub};
 
 const EXPIRY_INTERVAL: Duration = Duration::from_millis(50);
 const EXPIRY_PATIENCE: Duration = Duration::from_secs(1);
@@ -28,69 +27,76 @@ const CHORE_INTERVAL: Duration = Duration::from_millis(250);
 const CHECKPOINT_BYTES: u64 = 32 << 20;
 const BUSY_CHECKPOINT_BYTES: u64 = 4 * CHECKPOINT_BYTES;
 const QUIET_CHECKPOINT_INTERVAL: Duration = Duration::from_secs(60);
-/// How many rounds of chores a returning node must keep up for before it leads again.
-const STEADY_ROUNDS: u32 = 8;
-/// How far it may be behind meanwhile, in entries and in time. Across regions, a round trip of both is always on the way.
-const STEADY_LAG: (u64, Duration) = (64, CHORE_INTERVAL);
-const WIDE_STEADY_LAG: (u64, Duration) = (1024, Duration::from_millis(900));
 
-pub fn spawn(groups: &Groups, tasks: &mut JoinSet<Result<()>>) {
-    let turns = Arc::new(Mutex::new(()));
-    for group in groups.values() {
-        tasks.spawn(chores(group.clone()));
-        tasks.spawn(checkpoints(group.clone(), turns.clone()));
-        if let Kind::Shard(shard) = &group.kind {
-            tasks.spawn(expire_holds(group.clone(), shard.clone()));
-        }
+/// A sale's shards come due together. They take turns at heavy work, so that it never has more than one core.
+#[derive(Clone, Default)]
+pub struct Turns(Arc<Mutex<()>>);
+
+impl Turns {
+    /// The work may block. Gives how long it took.
+    pub async fn take(&self, work: impl FnOnce() -> io::Result<()> + Send + 'static) -> io::Result<Duration> {
+        let (turn, start) = (self.0.clone().lock_owned().await, Instant::now());
+        spawn_blocking(move || work().inspect(|()| drop(turn))).await?.map(|()| start.elapsed())
+    }
+
+    pub async fn checkpoint(&self, group: &Group) -> Result<Duration> {
+        let memory = group.memory.clone();
+        self.take(move || memory.checkpoint()).await.with_context(|| format!("can't checkpoint {}", group.id))
     }
 }
 
-/// Every replica may propose the same first membership. The others give the first a head start, so that it leads.
+/// Ends only if the group fails.
+pub async fn run(group: &Group, turns: &Turns) -> Result<()> {
+    let (chores, checkpoints) = (chores(group), checkpoints(group, turns));
+    tokio::try_join!(chores, checkpoints, expire_holds(group), lead::steer(group), scrub::run(group, turns)).map(drop)
+}
+
+/// Every founder may propose the same first membership. The others give the first a head start, so that it leads.
 async fn form(group: &Group) -> Result<()> {
-    sleep(if group.replicas[0] == group.peers.me { CHORE_INTERVAL } else { 4 * CHORE_INTERVAL }).await;
+    let founders = group.peers.topology().placement(group.id).founders.clone();
+    if !founders.contains(&group.seat) {
+        return Ok(());
+    }
+    sleep(if founders[0] == group.seat { CHORE_INTERVAL } else { 4 * CHORE_INTERVAL }).await;
+    let founders = BTreeSet::from_iter(founders.into_iter().map(u64::from));
     if !group.raft.is_initialized().await?
-        && let Err(RaftError::Fatal(error)) = group.raft.initialize(BTreeSet::from_iter(group.replicas.clone())).await
+        && let Err(RaftError::Fatal(error)) = group.raft.initialize(founders).await
     {
         return Err(error.into());
     }
     Ok(())
 }
 
-async fn chores(group: Arc<Group>) -> Result<()> {
-    form(&group).await?;
-    let (raft, home) = (&group.raft, group.replicas[0]);
-    let labels = [("node", group.peers.me.to_string()), ("group", group.id.0.to_string())];
-    let is_leader = metrics::gauge!("stockade_raft_is_leader", &labels);
-    let term = metrics::gauge!("stockade_raft_term", &labels);
-    let (lag_entries, lag_time) = if group.is_wide { WIDE_STEADY_LAG } else { STEADY_LAG };
-    let (mut led, mut steady_rounds) = (false, 0);
+async fn chores(group: &Group) -> Result<()> {
+    form(group).await?;
+    let labels = [("node", group.peers.name.clone()), ("group", group.id.0.to_string())];
+    let (elections, mut led) = (counter!("stockade_raft_elections_total", &labels), false);
     loop {
         sleep(CHORE_INTERVAL).await;
-        let state = raft.metrics().borrow_watched().clone();
+        let state = group.metrics();
         if let Err(error) = state.running_state {
             bail!("{} has stopped: {error}", group.id);
         }
-        term.set(state.current_term as f64);
         let leads = state.state.is_leader();
         if leads != std::mem::replace(&mut led, leads) {
-            tracing::info!("{} {}", if leads { "leading" } else { "no longer leading" }, group.id);
-            is_leader.set(u8::from(leads));
+            tracing::info!(group = group.id.0, "{} {}", if leads { "leading" } else { "no longer leading" }, group.id);
+            elections.increment(leads.into());
         }
+        let slowest = state.replication.iter().flatten().map(|(_, matched)| matched.map_or(0, |last| last.index)).min();
+        let lag = slowest.zip(state.last_log_index).map_or(0, |(slowest, last)| last.saturating_sub(slowest));
+        gauge!("stockade_raft_is_leader", &labels).set(u8::from(leads));
+        gauge!("stockade_raft_term", &labels).set(state.current_term as f64);
+        gauge!("stockade_raft_lag_entries", &labels).set(lag as f64);
 
+        group.note_voters();
+        if let Kind::Catalog(catalog) = &group.kind {
+            let committed = catalog.lock().state.topology().cloned();
+            committed.into_iter().for_each(|topology| group.peers.adopt(topology));
+        }
         // openraft purges no further than its last snapshot, so this takes two rounds.
         if let Some(surplus) = group.log.surplus() {
-            raft.trigger().purge_log(surplus).await?;
-            raft.trigger().snapshot().await?;
-        }
-
-        let matched = state.replication.and_then(|replication| *replication.get(&home)?);
-        let heard = state.heartbeat.and_then(|heartbeats| *heartbeats.get(&home)?);
-        let keeps_up = matched.is_some_and(|matched| Some(matched.index + lag_entries) >= state.last_log_index)
-            && heard.is_some_and(|heard| heard.elapsed() < lag_time);
-        steady_rounds = if leads && home != group.peers.me && keeps_up { steady_rounds + 1 } else { 0 };
-        if steady_rounds >= STEADY_ROUNDS {
-            steady_rounds = 0;
-            raft.trigger().transfer_leader(home).await?;
+            group.raft.trigger().purge_log(surplus).await?;
+            group.raft.trigger().snapshot().await?;
         }
     }
 }
@@ -102,22 +108,20 @@ fn needs_checkpoint(group: &Group, last: Instant) -> bool {
     group.memory.bytes_since_checkpoint() >= enough || last.elapsed() >= QUIET_CHECKPOINT_INTERVAL
 }
 
-/// A sale's shards come due together. They take turns, so that checkpoints never have more than one core.
-async fn checkpoints(group: Arc<Group>, turns: Arc<Mutex<()>>) -> Result<()> {
+async fn checkpoints(group: &Group, turns: &Turns) -> Result<()> {
     loop {
         let last = Instant::now();
-        while !needs_checkpoint(&group, last) {
+        while !needs_checkpoint(group, last) {
             sleep(CHORE_INTERVAL).await;
         }
-        let (turn, memory, start) = (turns.lock().await, group.memory.clone(), Instant::now());
-        spawn_blocking(move || memory.checkpoint()).await?.with_context(|| format!("can't checkpoint {}", group.id))?;
-        drop(turn);
+        let took = turns.checkpoint(group).await?;
         // Changes that are spread over many pages make checkpoints large. This keeps them to a tenth of the time.
-        sleep(9 * start.elapsed()).await;
+        sleep(9 * took).await;
     }
 }
 
-async fn expire_holds(group: Arc<Group>, shard: Arc<Replica<Shard>>) -> Result<()> {
+async fn expire_holds(group: &Group) -> Result<()> {
+    let Kind::Shard(shard) = &group.kind else { return Ok(()) };
     let batch = Batch { deadline: Millis::MAX, commands: vec![Command::Expire] };
     let batch = Bytes::from(encode(&batch));
     loop {

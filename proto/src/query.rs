@@ -11,6 +11,9 @@ use ledger::{ItemNo, Order, OrderId, SaleNo};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::backup::Stretch;
+use crate::report::Report;
+
 pub trait Question: Into<Query> {
     type Answer: Serialize + DeserializeOwned;
 }
@@ -43,7 +46,6 @@ macro_rules! questions {
 }
 
 questions! {
-    /// The only one for the catalog.
     ChangesSince { revision: u64 } -> Changes;
     ReadBuckets { sale: SaleNo, items: Vec<ItemNo> } -> Reading;
     ReadDigest {} -> Digest;
@@ -54,13 +56,20 @@ questions! {
     RecountOrders { sale: SaleNo, test: bool } -> (Recount, u64);
     /// The orders of real sales, or of test sales, in the journal records after a position.
     TailJournal { test: bool, after: u64 } -> Tail;
+    ReadPosition {} -> u64;
+    /// The first few of these records, unless something has been scrubbed from them that was removed only later.
+    ReadJournal { first: u64, through: u64 } -> Option<Stretch>;
+    /// For the node, whatever the group.
+    ReadReport {} -> Report;
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Tail {
     /// Every version of every order, in the order that they happened.
     pub orders: Vec<Arc<Order>>,
-    /// The last position that was read.
+    pub erased: Vec<OrderId>,
+    /// The last position that was read, and the last that there is.
     pub through: u64,
+    pub end: u64,
     pub backlog: Backlog,
 }

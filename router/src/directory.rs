@@ -103,6 +103,10 @@ impl Directory {
         index.by_no.get(&no).cloned()
     }
 
+    pub fn all(&self) -> Vec<Arc<Listing>> {
+        self.page(None, usize::MAX, |_| true)
+    }
+
     pub fn remove(&self, no: SaleNo) {
         self.index.write().remove(no);
     }
@@ -177,13 +181,15 @@ impl Router {
             if self.refresh(Instant::now() + FOLLOW_PATIENCE).await.is_err() {
                 let answers = self.catalog.ask_all(self.directory.since(), Instant::now() + 5 * FOLLOW_INTERVAL).await;
                 // A replica that has nothing may never have been part of a majority.
-                answers
-                    .into_iter()
-                    .filter(|changes| changes.revision > 0)
-                    .for_each(|changes| self.directory.take(changes));
+                answers.into_iter().filter(|changes| changes.revision > 0).for_each(|changes| self.take(changes));
             }
             sleep(FOLLOW_INTERVAL).await;
         }
+    }
+
+    fn take(&self, changes: Changes) {
+        changes.topology.iter().for_each(|topology| self.fleet.adopt(topology));
+        self.directory.take(changes);
     }
 
     /// Brings in every change that the catalog committed before this call.
@@ -193,7 +199,7 @@ impl Router {
         let mut fresh_as_of = turn.map_err(|_| Failure::Unreachable(GroupId::CATALOG))?;
         if fresh_as_of.is_none_or(|asked| asked <= called) {
             let asked = Instant::now();
-            self.directory.take(self.catalog.ask(self.directory.since(), deadline).await?);
+            self.take(self.catalog.ask(self.directory.since(), deadline).await?);
             *fresh_as_of = Some(asked);
         }
         Ok(())

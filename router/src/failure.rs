@@ -1,5 +1,6 @@
 use ledger::input::Invalid;
 use ledger::shard::Refusal;
+use ledger::topology::Objection;
 use ledger::{GroupId, Text};
 
 use crate::entry::Challenge;
@@ -15,6 +16,8 @@ pub enum Failure {
         in_use: u64,
     },
     HasOrders,
+    /// To what an operator wants done to the cluster.
+    Objection(Objection),
     /// The sale is not at the version that the caller expected.
     Changed,
     Unreachable(GroupId),
@@ -39,6 +42,12 @@ pub enum Failure {
 impl From<Invalid> for Failure {
     fn from(invalid: Invalid) -> Self {
         Self::Invalid(invalid)
+    }
+}
+
+impl From<Objection> for Failure {
+    fn from(objection: Objection) -> Self {
+        Self::Objection(objection)
     }
 }
 

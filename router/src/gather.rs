@@ -154,6 +154,7 @@ impl Router {
         running_low: BTreeSet<ItemNo>,
         is_stuck: bool,
     ) -> Vec<Slip> {
+        metrics::counter!("stockade_refill_rounds_total").increment(1);
         let (start, shortest) = (Instant::now(), self.stretched(SHORTEST_ROUND));
         let deadline = slips.iter().map(|slip| slip.effort.deadline).fold(start + LONGEST_ROUND, Ord::min);
         let deadline = deadline.max(start + shortest);

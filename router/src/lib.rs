@@ -3,16 +3,22 @@
 //! [`Router`]'s methods are the one path that every interface goes through, and [`api`] is a thin layer over them.
 
 pub mod api;
+mod arrange;
 mod audit;
+mod backup;
 mod batch;
+mod census;
 mod claims;
 mod directory;
 mod effort;
 pub mod entry;
+mod erase;
 mod failure;
 pub mod feed;
 mod flag;
+mod fleet;
 mod gather;
+mod gauges;
 mod limit;
 mod line;
 mod nodes;
@@ -22,11 +28,12 @@ mod pins;
 mod remote;
 mod ring;
 mod sales;
+pub mod status;
 mod sweep;
 mod views;
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -35,19 +42,24 @@ pub use effort::{Effort, Lane};
 pub use failure::Failure;
 use ledger::catalog::Catalog;
 use ledger::shard::Shard;
+use ledger::sweep::Survey;
+use ledger::topology::Topology;
 use ledger::{GroupId, Millis, RegionNo};
 pub use limit::Rate;
 pub use line::Line;
-pub use nodes::{Node, Replies};
+pub use nodes::{Connect, Node, Replies};
 pub use orders::{OrderRequest, Placed};
-use proto::cluster::{Cluster, NodeId};
+use parking_lot::Mutex;
+use proto::certificates::Holder;
+use proto::cluster::Cluster;
+use proto::tls::Credentials;
 pub use ring::Ring;
 pub use sales::{Change, Expected};
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 
 use crate::directory::Directory;
-use crate::line::Span;
+use crate::fleet::Fleet;
 use crate::remote::Remote;
 
 const BUYERS_QUERIES_AT_ONCE: usize = 256;
@@ -55,57 +67,56 @@ const BUYERS_QUERIES_AT_ONCE: usize = 256;
 pub struct Router {
     cluster: Cluster,
     region: RegionNo,
-    /// The shards of that region.
-    near: Vec<GroupId>,
+    fleet: Fleet,
     catalog: Arc<Line<Catalog>>,
-    shards: BTreeMap<GroupId, Arc<Line<Shard>>>,
     directory: Directory,
     claims: Claims,
     buyers_queries: Semaphore,
+    has_started: AtomicBool,
+    /// From the last sweep.
+    survey: Mutex<Arc<Survey>>,
+    /// Both are unset in a simulation, and the feed without a Postgres.
+    credentials: OnceLock<Credentials>,
+    feed: OnceLock<feed::Outlet>,
 }
 
 impl Router {
     /// The router works for as long as `tasks` is kept. None of them ends by itself.
     pub fn start(cluster: Cluster, region: RegionNo, tasks: &mut JoinSet<()>) -> Result<Arc<Self>> {
-        let mut nodes = BTreeMap::<_, Arc<dyn Node>>::new();
-        for node in &cluster.nodes {
-            nodes.insert(node.id, Arc::new(Remote::new(&cluster, node)?));
-        }
-        Ok(Self::start_with(cluster, region, &nodes, Claims::new(proto::now(), rand::random()), tasks))
+        let credentials = Credentials::follow(&cluster, Holder::Router)?;
+        let own = credentials.clone();
+        let connect: Connect = Box::new(move |name, address| Arc::new(Remote::new(own.channel(name, address))));
+        let router = Self::start_with(cluster, region, connect, Claims::new(proto::now(), rand::random()), tasks);
+        router.credentials.get_or_init(|| credentials);
+        tasks.spawn(router.clone().follow_nodes());
+        tasks.spawn(router.clone().publish_gauges());
+        Ok(router)
     }
 
     /// With these in place of the network and the clock, its work on orders and stock depends on nothing but tokio.
     pub fn start_with(
         cluster: Cluster,
         region: RegionNo,
-        nodes: &BTreeMap<NodeId, Arc<dyn Node>>,
+        connect: Connect,
         claims: Claims,
         tasks: &mut JoinSet<()>,
     ) -> Arc<Self> {
-        let replicas = |group| cluster.replicas(group).iter().map(|node| nodes[node].clone()).collect();
-        let span = |group| match cluster.regions_of(group)[..] {
-            [only] if only == region => Span::Local,
-            [_] => Span::Far,
-            _ => Span::Wide,
-        };
+        let fleet = Fleet::start(cluster.clone(), region, connect, tasks);
+        let (directory, has_started, survey, credentials, feed) = Default::default();
+        let (catalog, buyers_queries) = (fleet.catalog.clone(), Semaphore::new(BUYERS_QUERIES_AT_ONCE));
         let router = Arc::new(Self {
-            region,
-            near: cluster.regions().swap_remove(region.index()).shards,
-            catalog: Line::new(GroupId::CATALOG, replicas(GroupId::CATALOG), span(GroupId::CATALOG)),
-            shards: cluster.shard_ids().map(|shard| (shard, Line::new(shard, replicas(shard), span(shard)))).collect(),
-            directory: Directory::default(),
-            claims,
-            buyers_queries: Semaphore::new(BUYERS_QUERIES_AT_ONCE),
             cluster,
+            region,
+            fleet,
+            catalog,
+            directory,
+            claims,
+            buyers_queries,
+            has_started,
+            survey,
+            credentials,
+            feed,
         });
-        tasks.spawn(Line::run_together(vec![router.catalog.clone()]));
-        let mut by_home = BTreeMap::<_, Vec<_>>::new();
-        for (shard, line) in &router.shards {
-            by_home.entry(router.cluster.replicas(*shard)[0]).or_default().push(line.clone());
-        }
-        for lines in by_home.into_values() {
-            tasks.spawn(Line::run_together(lines));
-        }
         tasks.spawn(router.clone().follow_catalog());
         tasks.spawn(router.clone().sweep());
         router
@@ -113,35 +124,39 @@ impl Router {
 
     /// Whether it knows the sales and has found the leaders of its region's shards.
     ///
-    /// A shard that stays down does not count against it. All routers lack that shard alike, and taking them out of
-    /// the load balancer would stop the other shards' buyers too.
+    /// A shard that stays down does not count against it, nor one that is added. All routers lack that shard alike, and
+    /// taking them out of the load balancer would stop the other shards' buyers too.
     pub fn is_ready(&self) -> bool {
-        let lines = || self.near.iter().map(|shard| self.shard(*shard));
-        self.directory.is_loaded() && !lines().any(|line| line.is_starting()) && lines().any(|line| !line.is_down())
+        let has_started = self.directory.is_loaded() && !self.fleet.near().any(Line::is_starting);
+        (self.has_started.fetch_or(has_started, Relaxed) || has_started)
+            && self.fleet.near().any(|line| !line.is_down())
     }
 
     /// Whether no shard of its region takes new orders, because too many wait for each.
     fn are_all_full(&self) -> bool {
-        self.near.iter().all(|shard| self.shard(*shard).is_full())
+        self.fleet.near().all(Line::is_full)
     }
 
     fn is_any_full(&self) -> bool {
-        self.near.iter().any(|shard| self.shard(*shard).is_full())
+        self.fleet.near().any(Line::is_full)
     }
 
     /// The cluster's time, which shards judge passes by, whatever this machine's clock says.
     fn now(&self) -> Millis {
-        let of_a_shard = self.near.iter().find_map(|shard| self.shard(*shard).time());
-        of_a_shard.or_else(|| self.catalog.time()).unwrap_or_else(proto::now)
+        self.fleet.near().find_map(Line::time).or_else(|| self.catalog.time()).unwrap_or_else(proto::now)
     }
 
     /// A time that is enough for a call within a region, made enough for one to the furthest group.
     fn stretched(&self, time: Duration) -> Duration {
-        time + 2 * self.shards.values().map(|line| line.round_trip()).fold(self.catalog.round_trip(), Ord::max)
+        time + 2 * self.fleet.shards().map(Line::round_trip).fold(self.catalog.round_trip(), Ord::max)
+    }
+
+    fn topology(&self) -> Arc<Topology> {
+        self.fleet.topology()
     }
 
     /// The line to one of the cluster's shards.
     pub fn shard(&self, shard: GroupId) -> &Line<Shard> {
-        &self.shards[&shard]
+        self.fleet.shard(shard).expect("a topology is taken in before any sale that has its shards")
     }
 }

@@ -8,6 +8,7 @@ use std::time::Duration;
 use futures_util::future::try_join_all;
 use ledger::refill::Waiter;
 use ledger::shard::{Command, Filter, OrderPage, Refusal, Reply, Step, Supply};
+use ledger::topology::MAX_SHARDS;
 use ledger::{GroupId, Order, OrderId, Phase, Purchase, SaleNo, Text, Verdict};
 use proto::query::{ListOrders, ReadOrder};
 use tokio::sync::SemaphorePermit;
@@ -151,7 +152,7 @@ impl Router {
     }
 
     pub async fn step(self: &Arc<Self>, id: OrderId, step: Step, start: Instant) -> Result<Arc<Order>, Failure> {
-        self.check_shard_of(id)?;
+        self.check_shard_of(id, start).await?;
         let command = || Command::Step { order: id, step: step.clone(), supply: Supply::default() };
         let mut effort = effort_from(start);
         let reply = in_time(start, pin!(self.pursue(id.sale, id.shard, command, start, &mut effort))).await;
@@ -165,7 +166,7 @@ impl Router {
     }
 
     pub async fn read_order(&self, id: OrderId, lane: Lane, start: Instant) -> Result<Arc<Order>, Failure> {
-        self.check_shard_of(id)?;
+        self.check_shard_of(id, start).await?;
         let has_ended = |listing: Arc<Listing>| listing.sale.phase(self.now()) == Phase::Ended;
         if self.directory.by_no(id.sale).is_some_and(has_ended) {
             let _turn = self.turn_to_ask(lane)?;
@@ -198,8 +199,12 @@ impl Router {
         (lane != Lane::First).then(|| self.buyers_queries.try_acquire()).transpose().map_err(|_| Failure::Overloaded)
     }
 
-    fn check_shard_of(&self, id: OrderId) -> Result<(), Failure> {
-        self.shards.contains_key(&id.shard).then_some(()).ok_or_else(|| Refusal::OrderNotFound.into())
+    /// The shard may have just been added, through another router.
+    async fn check_shard_of(&self, id: OrderId, start: Instant) -> Result<(), Failure> {
+        if self.fleet.shard(id.shard).is_none() && (1..=MAX_SHARDS).contains(&id.shard.0) {
+            Box::pin(self.refresh(start + BUDGET)).await?;
+        }
+        self.fleet.shard(id.shard).map(drop).ok_or_else(|| Refusal::OrderNotFound.into())
     }
 
     /// Sends a command that may take units, and if its shard is short of them, has them brought.

@@ -2,12 +2,9 @@
 
 use std::sync::{Arc, Weak};
 
-use anyhow::Result;
 use futures_util::{FutureExt, StreamExt, TryFutureExt};
 use parking_lot::Mutex;
-use proto::cluster::{self, Cluster};
 use proto::exchange::Exchange;
-use proto::tls::{self, Holder};
 use proto::wire::groups_client::GroupsClient;
 use proto::wire::{Inquiry, NumberedReply, NumberedSubmission, Reply, Submission};
 use tokio::sync::mpsc::UnboundedReceiver;
@@ -32,9 +29,11 @@ struct Trunk {
 }
 
 impl Remote {
-    pub fn new(cluster: &Cluster, node: &cluster::Node) -> Result<Self> {
-        let client = GroupsClient::new(tls::channel(cluster, Holder::Router, node)?);
-        Ok(Self { client: client.max_decoding_message_size(proto::MAX_MESSAGE_BYTES), trunk: None.into() })
+    pub fn new(channel: Channel) -> Self {
+        Self {
+            client: GroupsClient::new(channel).max_decoding_message_size(proto::MAX_MESSAGE_BYTES),
+            trunk: None.into(),
+        }
     }
 
     async fn trunk(&self) -> Result<Arc<Trunk>, Status> {

@@ -96,7 +96,7 @@ impl Router {
         let deadline = Instant::now() + BUDGET;
         let (current, terms, paused) = self.next_state(id, change, expected, deadline).await?;
         let Some(listing) = current else {
-            let (ring, regions, slots) = (Vec::new(), self.cluster.regions(), Vec::new());
+            let (ring, regions, slots) = (Vec::new(), self.topology().regions.clone(), Vec::new());
             let (no, id, created_at) = (SaleNo(0), id.into(), proto::now());
             return Ok(Sale {
                 no,
@@ -107,6 +107,7 @@ impl Router {
                 secret: new_secret(),
                 created_at,
                 version: 1,
+                changed_at: created_at,
                 revision: 0,
                 paused,
                 terms,
@@ -130,7 +131,7 @@ impl Router {
         let sale = current.as_ref().map(|listing| &*listing.sale);
         expected.check(sale)?;
         let (terms, paused) = change.applied_to(sale)?;
-        terms.check_regions(&self.cluster.regions())?;
+        terms.check_regions(&self.topology().regions)?;
         Ok((current, terms, paused))
     }
 
@@ -147,7 +148,7 @@ impl Router {
                 None => Command::Create {
                     id: id.into(),
                     epoch: self.cluster.epoch,
-                    regions: self.cluster.regions(),
+                    regions: self.topology().regions.clone(),
                     secret: new_secret(),
                     terms,
                 },
@@ -159,10 +160,13 @@ impl Router {
                     Command::Update { sale: listing.sale.no, version: listing.sale.version, terms, paused, receipts }
                 }
             };
-            if let Reply::Stored(sale) = self.catalog.call(command, effort).await? {
-                // It was deleted in the same breath, so what the caller asked for does not stand.
-                let listing = self.directory.store(sale).ok_or(Failure::Unknown)?;
-                return Ok((listing, current.is_none()));
+            match self.catalog.call(command, effort).await? {
+                // If it was deleted in the same breath, what the caller asked for does not stand.
+                Reply::Stored(sale) => {
+                    return Ok((self.directory.store(sale).ok_or(Failure::Unknown)?, current.is_none()));
+                }
+                Reply::Restoring => return Err(Refusal::Restoring.into()),
+                _ => {}
             }
         }
     }
@@ -250,7 +254,7 @@ impl Router {
         missing.map_or(Ok(()), |shard| Err(Failure::Unreachable(*shard)))
     }
 
-    async fn delete(&self, sale: &Sale) -> Result<(), Failure> {
+    pub(crate) async fn delete(&self, sale: &Sale) -> Result<(), Failure> {
         let mut effort = Effort::lasting(PUSH_PATIENCE);
         let reply = self.catalog.call(Command::Delete { sale: sale.no, version: sale.version }, &mut effort).await;
         effort.conclude(reply.and_then(|reply| (reply == Reply::Deleted).then_some(()).ok_or(Failure::Changed)))?;
@@ -259,7 +263,7 @@ impl Router {
         Ok(())
     }
 
-    /// If the shard does not answer, a sweep tries again.
+    /// If the shard does not answer, or still needs the sale for the feed, a sweep tries again.
     pub(crate) async fn forget(&self, sale: SaleNo, shard: GroupId) {
         let mut effort = Effort::lasting(PUSH_PATIENCE);
         let _ = timeout_at(effort.deadline, self.shard(shard).call(shard::Command::Forget(sale), &mut effort)).await;

@@ -22,7 +22,6 @@ const PATIENCE: Duration = Duration::from_secs(3);
 
 impl Router {
     pub(crate) async fn sweep(self: Arc<Self>) {
-        let mut earlier = Survey::default();
         loop {
             let read = async |shard| {
                 Some((
@@ -30,20 +29,43 @@ impl Router {
                     self.shard(shard).ask(ReadDigest {}, Instant::now() + self.stretched(INTERVAL)).await.ok()?,
                 ))
             };
-            let survey = Survey(join_all(self.cluster.shard_ids().map(read)).await.into_iter().flatten().collect());
-            let listings = self.directory.page(None, usize::MAX, |_| true);
+            let survey = Survey(join_all(self.topology().shard_ids().map(read)).await.into_iter().flatten().collect());
+            let survey = Arc::new(survey);
+            let (earlier, listings) =
+                (std::mem::replace(&mut *self.survey.lock(), survey.clone()), self.directory.all());
             let needs_it = |listing: &&Arc<Listing>| {
                 !survey.behind(&listing.sale).is_empty() || survey.has_stranded(&earlier, &listing.sale)
             };
             let mending: Vec<_> =
                 listings.iter().filter(needs_it).map(|listing| self.mend(listing, &survey, &earlier)).collect();
             stream::iter(mending).buffer_unordered(SALES_AT_ONCE).collect::<()>().await;
-            for (shard, digest) in &survey.0 {
-                let deleted: BTreeSet<_> = digest.keys().filter(|sale| self.directory.is_deleted(**sale)).collect();
-                join_all(deleted.into_iter().map(|sale| self.forget(*sale, *shard))).await;
-            }
-            earlier = survey;
+            self.tidy(&listings, &survey).await;
             sleep(INTERVAL).await;
+        }
+    }
+
+    /// Deletes the sales that have been kept for long enough, and has the shards forget the deleted ones.
+    async fn tidy(&self, listings: &[Arc<Listing>], survey: &Survey) {
+        let unaware: Vec<_> =
+            survey.0.iter().filter(|(_, digest)| self.feed.get().is_some() && !digest.expects_feed).collect();
+        if !unaware.is_empty() {
+            let tell = async |shard: &GroupId| {
+                self.shard(*shard).call(shard::Command::ExpectFeed, &mut Effort::lasting(INTERVAL)).await
+            };
+            return drop(join_all(unaware.into_iter().map(|(shard, _)| tell(shard))).await);
+        }
+        if let Some((retention, now)) = self.topology().retention.zip(self.catalog.time())
+            && let Some(spent) = listings.iter().find(|listing| survey.is_spent(&listing.sale, retention, now))
+            // The retention may have been raised since this router last heard.
+            && self.refresh(Instant::now() + INTERVAL).await.is_ok()
+            && self.topology().retention == Some(retention)
+            && self.delete(&spent.sale).await.is_ok()
+        {
+            tracing::info!(sale = %spent.sale.id, "dropped a sale whose retention is over");
+        }
+        for (shard, digest) in &survey.0 {
+            let deleted: BTreeSet<_> = digest.sales.keys().filter(|sale| self.directory.is_deleted(**sale)).collect();
+            join_all(deleted.into_iter().map(|sale| self.forget(*sale, *shard))).await;
         }
     }
 

@@ -32,10 +32,12 @@ pub enum Promise {
     PlacesKept,
     DamageStaysOut,
     NoCrash,
+    RestartFailsNothing,
+    BackupBalances,
 }
 
 impl Promise {
-    pub const ALL: [(Self, &str); 12] = [
+    pub const ALL: [(Self, &str); 14] = [
         (Self::NoOversell, "1. No oversell"),
         (Self::NoLostOrder, "2. No lost order"),
         (Self::OneOrderPerKey, "3. One order per idempotency key"),
@@ -48,6 +50,8 @@ impl Promise {
         (Self::PlacesKept, "No place in a queue is lost"),
         (Self::DamageStaysOut, "A node with damaged data stays out"),
         (Self::NoCrash, "No process crashes"),
+        (Self::RestartFailsNothing, "A rolling restart fails no request"),
+        (Self::BackupBalances, "A backup's audits balance"),
     ];
 }
 

@@ -1,6 +1,6 @@
 //! Calls to the routers, as a shop's backend makes them, and the clock that they are timed by.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::time::{Duration, Instant};
 
 use jiff::{SignedDuration, Timestamp};
@@ -19,6 +19,10 @@ pub struct Client<'a> {
     dice: Dice,
     began: (Instant, Timestamp),
     pub orders_created: Cell<u64>,
+    /// Of the calls on orders that got no answer, a 503 or a 504, the one that began last.
+    pub last_failure: RefCell<Option<(Time, String)>>,
+    /// A router that gets no requests, as when a load balancer has been told that it is to stop.
+    pub spared: Cell<Option<usize>>,
 }
 
 pub enum Reply {
@@ -30,7 +34,8 @@ pub enum Reply {
 
 impl<'a> Client<'a> {
     pub fn new(rig: &'a Rig, dice: Dice) -> Self {
-        Self { rig, dice, began: (Instant::now(), Timestamp::now()), orders_created: Cell::default() }
+        let (orders_created, last_failure, spared) = Default::default();
+        Self { rig, dice, began: (Instant::now(), Timestamp::now()), orders_created, last_failure, spared }
     }
 
     pub fn has_regions(&self) -> bool {
@@ -56,7 +61,8 @@ impl<'a> Client<'a> {
 
     /// To any router.
     pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
-        let url = format!("{}/v1/{path}", self.rig.url(self.dice.one_of(self.rig.routers.clone())));
+        let router = self.dice.one_of(self.rig.routers.clone().filter(|router| Some(*router) != self.spared.get()));
+        let url = format!("{}/v1/{path}", self.rig.url(router));
         self.rig.http.request(method, url).bearer_auth(&self.rig.admin_key).timeout(PATIENCE)
     }
 

@@ -158,7 +158,11 @@ impl Front for Sale<'_> {
             Request::Read { order } => client.request(Method::GET, &format!("orders/{order}")),
             Request::List => client.request(Method::GET, &format!("sales/{}/orders?limit=1000", self.id)),
         };
-        let outcome = outcome(request, send(call).await);
+        let (start, outcome) = (client.now(), outcome(request, send(call).await));
+        if matches!(outcome, Outcome::Unavailable | Outcome::Unknown | Outcome::Silence) {
+            let failure = (start, format!("{request:?} in {} got {outcome:?}", self.id));
+            client.last_failure.replace_with(|last| last.take().max(Some(failure)));
+        }
         client.orders_created.update(|count| count + u64::from(matches!(outcome, Outcome::Created(_))));
         outcome
     }

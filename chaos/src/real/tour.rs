@@ -11,7 +11,7 @@ use futures_util::future::{join_all, try_join_all};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use indicatif::ProgressBar;
 use ledger::GroupId;
-use proto::cluster::Survive;
+use ledger::topology::Survive;
 use reqwest::{Method, RequestBuilder};
 use serde_json::{Value, json};
 use tokio::time::{sleep, sleep_until, timeout};

@@ -109,11 +109,16 @@ pub fn summary(run: &Run) -> String {
 pub fn verdict(run: &Run, promise: Promise) -> (&'static str, String) {
     let broken = run.violations_of(promise).count();
     let unjudged = run.sales.iter().filter(|sale| !sale.is_judged_whole).count();
-    let tests_damage = |incident: &Incident| matches!(incident.fault, Fault::Damage | Fault::Wipe | Fault::OldCopy);
+    let after = |faults: &[Fault]| match run.incidents.iter().any(|incident| faults.contains(&incident.fault)) {
+        true => ("good", "kept".into()),
+        false => ("plain", "not tested".into()),
+    };
     match promise {
         _ if broken > 0 => ("bad", format!("BROKEN ({broken})")),
-        Promise::DamageStaysOut if !run.incidents.iter().any(tests_damage) => ("plain", "not tested".into()),
-        Promise::PlacesKept | Promise::DamageStaysOut | Promise::NoCrash => ("good", "kept".into()),
+        Promise::DamageStaysOut => after(&[Fault::Damage, Fault::Wipe, Fault::OldCopy]),
+        Promise::RestartFailsNothing => after(&[Fault::RollingRestart]),
+        Promise::BackupBalances => after(&[Fault::Backup]),
+        Promise::PlacesKept | Promise::NoCrash => ("good", "kept".into()),
         _ if run.sales.is_empty() => ("plain", "not tested".into()),
         _ if unjudged > 0 => ("warn", format!("not judged in {unjudged} sales")),
         _ => ("good", "kept".into()),

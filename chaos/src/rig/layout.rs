@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use proto::cluster::Survive;
+use ledger::topology::Survive;
 
 pub const REGIONS: [&str; 3] = ["eu", "us", "asia"];
 const ROUND_TRIP_MILLIS: [[u64; 3]; 3] = [[0, 80, 220], [80, 0, 150], [220, 150, 0]];

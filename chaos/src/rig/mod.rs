@@ -188,7 +188,8 @@ impl Rig {
     }
 
     pub async fn raft_metric(&self, node: usize, name: &str, group: u16) -> Option<f64> {
-        self.metric(node, &format!("stockade_raft_{name}{{node=\"{}\",group=\"{group}\"}}", node + 1)).await
+        self.metric(node, &format!("stockade_raft_{name}{{node=\"{}\",group=\"{group}\"}}", self.servers[node].name))
+            .await
     }
 
     /// A node that says it leads a group.

@@ -77,7 +77,7 @@ impl Server {
         self.process.borrow().as_ref().map(Process::log).unwrap_or_default()
     }
 
-    fn exit_status(&self) -> Option<ExitStatus> {
+    pub fn exit_status(&self) -> Option<ExitStatus> {
         self.process.borrow_mut().as_mut()?.exit_status()
     }
 

@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use ledger::catalog::{self, Catalog};
 use ledger::shard::{self, Shard};
+use ledger::topology::{NodeId, NodeSpec, Survive, Topology};
 use ledger::{Applied, Batch, GroupId, Ledger, Millis, Rules};
-use proto::cluster::{Cluster, Node, Survive};
+use proto::cluster::Cluster;
 use proto::codec::{decode, encode};
 use proto::query::Query;
 
@@ -14,11 +15,12 @@ use super::{START, Shared, World};
 use crate::dice::Dice;
 use crate::history::{Lines, Order, Span, Status, Version};
 
-pub const NODES: u64 = 3;
+pub const NODES: NodeId = 3;
 const EXPIRY_INTERVAL: Duration = Duration::from_millis(200);
 
 pub struct Groups {
     pub cluster: Cluster,
+    pub topology: Topology,
     catalog: Ledger<Catalog>,
     shards: BTreeMap<GroupId, Ledger<Shard>>,
     /// The sale's stock by revision, from the newest that any shard has.
@@ -29,17 +31,18 @@ impl Groups {
     pub fn new(dice: &Dice) -> Self {
         // Each node is then a region of its own.
         let survive = dice.one_in(3).then_some(Survive::Region);
-        let node = |id: u64| Node {
-            id,
+        let node = |id: NodeId| NodeSpec {
             name: id.to_string(),
-            address: String::new(),
+            address: format!("node:{id}"),
             region: survive.map(|_| id.to_string()),
         };
-        let (shards, nodes) =
+        let (shards, founders) =
             (dice.pick(1..=if survive.is_some() { 2 } else { 4 }) as u16, (1..=NODES).map(node).collect());
-        let cluster = Cluster { folder: Default::default(), id: "simulated".into(), epoch: 1, shards, survive, nodes };
-        let shards = cluster.shard_ids().map(|shard| (shard, Ledger::new(Shard::new(shard)))).collect();
-        Self { cluster, catalog: Ledger::new(Catalog::default()), shards, stocks: BTreeMap::new() }
+        let (folder, added) = Default::default();
+        let cluster = Cluster { folder, id: "simulated".into(), epoch: 1, shards, survive, founders, added };
+        let topology = cluster.first_topology();
+        let shards = topology.shard_ids().map(|shard| (shard, Ledger::new(Shard::new(shard)))).collect();
+        Self { cluster, topology, catalog: Ledger::new(Catalog::default()), shards, stocks: BTreeMap::new() }
     }
 
     /// Units count as added once a shard has the terms that add them, and as removed once the catalog has.
@@ -139,7 +142,7 @@ pub async fn expire_holds(world: Shared) {
     loop {
         tokio::time::sleep(EXPIRY_INTERVAL).await;
         let mut world = world.lock();
-        for shard in world.groups.cluster.shard_ids() {
+        for shard in world.groups.topology.shard_ids() {
             if world.weather.leader(shard).is_some() {
                 world.submit(shard, &batch);
             }

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use futures_util::StreamExt;
 use ledger::shard::Command;
+use ledger::topology::NodeId;
 use ledger::{Batch, GroupId, Millis};
-use proto::cluster::NodeId;
 use proto::codec::{decode, encode};
 use proto::wire::reply::Outcome;
 use proto::wire::{Answer, Inquiry, NotLeader, Reply, Submission, Unknown};
@@ -56,7 +56,7 @@ pub async fn hold_election(world: Shared, group: GroupId, lasting: Duration) {
     world.lock().weather.leaders.insert(group, None);
     sleep(lasting).await;
     let mut world = world.lock();
-    let leader = world.dice.pick(1..=NODES);
+    let leader = world.dice.one_of(1..=NODES);
     world.weather.leaders.insert(group, Some(leader));
 }
 

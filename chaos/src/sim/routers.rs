@@ -1,7 +1,6 @@
 //! The real routers, as the workload's way to the simulated sale.
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,11 +8,11 @@ use ledger::shard::{self, Conflict, Filter, Refusal};
 use ledger::terms::{Details, Draft, Edit, ItemDraft, Limit, Settings};
 use ledger::view::Shortage;
 use ledger::{Ask, Millis, Phase, Purchase, RegionNo};
-use router::{Claims, Expected, Failure, Lane, Node, OrderRequest, Placed, Router};
+use router::{Claims, Connect, Expected, Failure, Lane, OrderRequest, Placed, Router};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, timeout};
 
-use super::groups::{NODES, seen};
+use super::groups::seen;
 use super::network::Link;
 use super::{START, Shared};
 use crate::dice::Dice;
@@ -40,14 +39,16 @@ impl Routers {
 
     fn add_one(&self) {
         let (router, mut tasks) = (self.all.borrow().len(), JoinSet::new());
-        let link = |node| (node, Arc::new(Link { world: self.world.clone(), router, node }) as Arc<dyn Node>);
-        let nodes: BTreeMap<_, _> = (1..=NODES).map(link).collect();
+        let world = self.world.clone();
+        let connect: Connect = Box::new(move |name, _| {
+            Arc::new(Link { world: world.clone(), router, node: name.parse().expect("it is named by its id") })
+        });
         let cluster = self.world.lock().groups.cluster.clone();
         // Routers' clocks may be far apart, and no count may depend on them.
         let clock = START + self.now() + self.dice.pick(0..=500) as Millis;
-        let region = RegionNo::at(router % cluster.regions().len());
+        let region = RegionNo::at(router % self.world.lock().groups.topology.regions.len());
         let started =
-            Router::start_with(cluster, region, &nodes, Claims::new(clock, self.dice.pick(0..=u64::MAX)), &mut tasks);
+            Router::start_with(cluster, region, connect, Claims::new(clock, self.dice.pick(0..=u64::MAX)), &mut tasks);
         self.all.borrow_mut().push((started, tasks));
     }
 

@@ -28,6 +28,12 @@ const ROUTES: &str = "
     POST   /v1/buyers/block          401 401 403 403 403 200
     POST   /v1/buyers/unblock        401 401 403 403 403 200
     GET    /v1/buyers/blocked        401 401 403 403 403 200
+    POST   /v1/buyers/erase          401 401 403 403 403 200
+    GET    /v1/cluster               401 401 403 403 403 200
+    POST   /v1/cluster               401 401 403 403 403 200
+    POST   /v1/backups               401 401 403 403 403 200
+    GET    /v1/backups/journal       401 401 403 403 403 400
+    POST   /v1/backups/restore       401 401 403 403 403 400
     POST   SALE/pause                401 401 403 403 403 200
     POST   SALE/resume               401 401 403 403 403 200
     PATCH  SALE                      401 401 403 403 403 200
@@ -46,7 +52,7 @@ fn the_table_has_every_route() {
 async fn every_route_answers_every_caller_as_the_sale_s_terms_say() {
     let mut cluster = Cluster::running(3, 3);
     let admin = cluster.router("--buyer-limit off").await;
-    let ring = router::Ring::new(&cluster.config.shard_ids().collect::<Vec<_>>());
+    let ring = router::Ring::new(&cluster.config.first_topology().shard_ids().collect::<Vec<_>>());
     let neighbour = cluster.buyers_on(ring.home("u").0, 1).remove(0);
     let callers = [
         admin.with_key(None),
@@ -74,7 +80,8 @@ async fn every_route_answers_every_caller_as_the_sale_s_terms_say() {
             let body = match route.rsplit('/').next().unwrap() {
                 "SALE" => terms.clone(),
                 "orders" => order_of("u"),
-                "pass" | "cancel-holds" | "block" | "unblock" => json!({"buyer": "u"}),
+                "pass" | "cancel-holds" | "block" | "unblock" | "erase" => json!({"buyer": "u"}),
+                "cluster" => json!({"rebalance": {}}),
                 "extend" | "extend-holds" => json!({"expires_at": in_seconds(900)}),
                 _ => json!({}),
             };

@@ -3,48 +3,55 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use chaos::real::{self, Fault, Plan};
+use chaos::real::{self, Fault, Plan, Run};
 use chaos::report;
 use chaos::rig::{Knob, Layout, NODES, ROUTERS, Rig, Server};
 use indicatif::ProgressBar;
 use jiff::{SignedDuration, Timestamp};
-use proto::cluster::Survive;
+use ledger::topology::Survive;
 use serde_json::{Value, json};
 use tempfile::TempDir;
+use tokio::sync::RwLock;
 
 use crate::harness::{Api, in_seconds, until};
 
 const STOCKADE: &str = env!("CARGO_BIN_EXE_stockade");
 
-async fn every_fault_keeps_every_promise(layout: Layout, seed: u64, mixed: bool, seconds: u64) {
-    let (out, faults) = (TempDir::new_in(env!("CARGO_TARGET_TMPDIR")).unwrap().keep(), Fault::all_in(layout));
-    let plan = Plan {
-        stockade: STOCKADE.into(),
-        layout,
-        seed,
-        injections: faults.len(),
-        faults,
-        seconds,
-        mixed,
-        folder: out.clone(),
-    };
+/// Two runs at once use up a small machine, and then a fight for the last units can fail with no fault at all.
+static MACHINE: RwLock<()> = RwLock::const_new(());
+
+async fn keeps_every_promise(layout: Layout, seed: u64, faults: Vec<Fault>, mixed: bool, seconds: u64) -> Run {
+    let (folder, injections) = (TempDir::new_in(env!("CARGO_TARGET_TMPDIR")).unwrap().keep(), faults.len());
+    let plan = Plan { stockade: STOCKADE.into(), layout, seed, injections, faults, seconds, mixed, folder };
     let run = real::run(plan, &ProgressBar::hidden()).await.unwrap();
     if let Some((sale, violation)) = run.all_violations().next() {
         panic!("{violation}\nin {sale:?} of `{}`. See {}", report::command(&run.plan), run.report().display());
     }
-    assert_eq!(
-        run.incidents.iter().map(|incident| incident.fault).collect::<BTreeSet<_>>().len(),
-        run.plan.faults.len()
-    );
+    assert_eq!(run.incidents.iter().map(|incident| incident.fault).collect::<BTreeSet<_>>().len(), injections);
+    run
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+async fn a_rolling_restart_fails_no_request() {
+    let _alone = MACHINE.write().await;
+    let run = keeps_every_promise(Layout::OneRegion, 5, vec![Fault::RollingRestart], false, 1).await;
+    assert!(run.sales.iter().map(|sale| sale.history.calls.len()).sum::<usize>() > 1000);
+    std::fs::remove_dir_all(run.plan.folder).unwrap();
+}
+
+async fn every_fault_keeps_every_promise(layout: Layout, seed: u64, mixed: bool, seconds: u64) {
+    let (_shared, faults) =
+        (MACHINE.read().await, Fault::all_in(layout).into_iter().filter(|fault| *fault != Fault::RollingRestart));
+    let run = keeps_every_promise(layout, seed, faults.collect(), mixed, seconds).await;
     let fewest_sales = if layout == Layout::OneRegion { 20 } else { 10 };
     assert!(run.sales.iter().filter(|sale| !sale.history.versions.is_empty()).count() > fewest_sales);
     assert!(run.queuers > 5 * fewest_sales);
     let page = std::fs::read_to_string(run.report()).unwrap();
     assert!(
         page.contains("Every promise was kept")
-            && page.matches("not tested").count() == usize::from(layout != Layout::OneRegion)
+            && page.matches("not tested").count() == if layout == Layout::OneRegion { 1 } else { 3 }
     );
-    std::fs::remove_dir_all(out).unwrap();
+    std::fs::remove_dir_all(run.plan.folder).unwrap();
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
@@ -54,7 +61,7 @@ async fn faults_alone() {
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
 async fn faults_mixed() {
-    every_fault_keeps_every_promise(Layout::OneRegion, 2, true, 150).await;
+    every_fault_keeps_every_promise(Layout::OneRegion, 2, true, 110).await;
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]

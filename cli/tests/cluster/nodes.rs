@@ -4,10 +4,9 @@ use std::time::Duration;
 
 use proto::codec::{FORMAT, encode};
 use proto::query::{Query, ReadDigest};
-use proto::tls::{self, Holder};
 use proto::wire::Inquiry;
 use proto::wire::groups_client::GroupsClient;
-use tonic::transport::{Certificate, Channel, ClientTlsConfig, Endpoint};
+use tonic::transport::{Certificate, Channel, ClientTlsConfig, Endpoint, Identity};
 
 use crate::harness::{Cluster, Output, Signal, stockade, until};
 
@@ -94,25 +93,34 @@ async fn a_node_on_an_older_copy_of_its_data_stays_out_even_after_the_others_res
 }
 
 #[tokio::test]
-async fn only_holders_of_the_cluster_s_certificates_can_connect() {
+async fn only_holders_of_the_cluster_s_certificates_that_speak_its_protocol_can_connect() {
     let mut cluster = Cluster::running(1, 1);
     cluster.router("").await;
-    let node = &cluster.config.nodes[0];
-    let gets_in = async |channel: Channel| {
+    let node = &cluster.config.founders[0];
+    let ask = async |channel: Channel| {
         let inquiry = Inquiry { group: 1, query: encode(&Query::from(ReadDigest {})).into(), allow_stale: true };
-        GroupsClient::new(channel).ask(inquiry).await.is_ok()
+        GroupsClient::new(channel).ask(inquiry).await
     };
-    assert!(gets_in(tls::channel(&cluster.config, Holder::Router, node).unwrap()).await);
+    assert!(ask(cluster.channel("a")).await.is_ok());
 
-    let endpoint = |scheme| Endpoint::from_shared(format!("{scheme}://{}", node.address)).unwrap();
-    assert!(!gets_in(endpoint("http").connect_lazy()).await);
-    let authority = fs::read(cluster.path("cluster/ca.pem")).unwrap();
+    let endpoint = |scheme, protocols| {
+        Endpoint::from_shared(format!("{scheme}://{}", node.address))
+            .unwrap()
+            .user_agent(format!("stockade/9.0.0/{protocols}"))
+            .unwrap()
+    };
+    assert!(ask(endpoint("http", "1-1").connect_lazy()).await.is_err());
+    let read = |cluster: &Cluster, file| cluster.config.read(file).unwrap();
     let anonymous = ClientTlsConfig::new()
-        .ca_certificate(Certificate::from_pem(&authority))
-        .domain_name("node-1.stockade.internal");
-    assert!(!gets_in(endpoint("https").tls_config(anonymous).unwrap().connect_lazy()).await);
-    // It trusts this cluster, so only the node can be the one that refuses.
+        .ca_certificate(Certificate::from_pem(read(&cluster, "ca.pem")))
+        .domain_name("a.nodes.stockade.internal");
+    let router_of = |cluster| {
+        anonymous.clone().identity(Identity::from_pem(read(cluster, "router.pem"), read(cluster, "router.key")))
+    };
+    let ask_as = async |tls, protocols| ask(endpoint("https", protocols).tls_config(tls).unwrap().connect_lazy()).await;
+    assert!(ask_as(anonymous.clone(), "1-1").await.is_err());
     let other = Cluster::init(1, 1);
-    fs::write(other.path("cluster/ca.pem"), authority).unwrap();
-    assert!(!gets_in(tls::channel(&other.config, Holder::Router, node).unwrap()).await);
+    assert!(ask_as(router_of(&other), "1-1").await.is_err());
+    assert!(ask_as(router_of(&cluster), "1-2").await.is_ok());
+    assert!(ask_as(router_of(&cluster), "2-3").await.unwrap_err().message().contains("can't work with 9.0.0"));
 }

@@ -7,7 +7,6 @@ use ledger::Sale;
 use ledger::catalog::Changes;
 use proto::codec::{decode, encode};
 use proto::query::{ChangesSince, Query};
-use proto::tls::{Holder, channel};
 use proto::wire::Inquiry;
 use proto::wire::groups_client::GroupsClient;
 use proto::wire::reply::Outcome;
@@ -94,9 +93,8 @@ async fn work_is_asked_of_buyers_and_serves_only_the_one_who_did_it() {
 
 /// With its secret, which takes the cluster's certificates.
 async fn stored_sale(cluster: &Cluster) -> Sale {
-    let node = cluster.config.node_named(&cluster.leader(0).await).unwrap();
     let query = encode(&Query::from(ChangesSince { revision: 0 })).into();
-    let mut client = GroupsClient::new(channel(&cluster.config, Holder::Router, node).unwrap());
+    let mut client = GroupsClient::new(cluster.channel(&cluster.leader(0).await));
     let reply = client.ask(Inquiry { group: 0, query, allow_stale: true }).await.unwrap().into_inner();
     let Some(Outcome::Answer(answer)) = reply.outcome else { panic!("no answer") };
     Sale::clone(&decode::<Changes>(&answer.body).unwrap().stored[0])

@@ -5,7 +5,7 @@ use std::path::Path;
 use chaos::real::tour::Tour;
 use chaos::rig::{Layout, REGIONS, Rig, Server};
 use indicatif::ProgressBar;
-use proto::cluster::Survive;
+use ledger::topology::Survive;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -52,7 +52,7 @@ fn init_refuses_a_layout_that_can_t_keep_what_was_asked_for() {
     init("eu us -", "--survive region").fails_saying("node n3 has no region");
     init("eu us EU", "--survive region").fails_saying("letter case");
     init("eu us a/b", "--survive region").fails_saying("region name");
-    init("eu us asia", "--survive region --shards 100").fails_saying("more than 256");
+    init("eu us asia", "--survive region --shards 100").fails_saying("at most 256 shards");
     init("eu us asia", "--survive planet").fails_saying("zone or region");
     assert!(!folder.path().join("new").exists());
 

@@ -86,6 +86,12 @@ impl Book {
         self.orders.update(number, Standing { lapsed: true, ..self.orders.standing(number) }, None, position);
     }
 
+    /// `numbers` are all of one buyer's orders, oldest first.
+    pub(super) fn erase(&mut self, numbers: &[u32], position: u64) {
+        self.dedup.forget(numbers[0]);
+        self.orders.erase(numbers, position);
+    }
+
     fn intern(&mut self, label: &Label) -> u32 {
         let labels = &mut self.orders.labels;
         if let Some(&newest) = self.newest_labels.get(&label.item).filter(|at| labels[**at as usize] == *label) {

@@ -21,8 +21,27 @@ pub struct Head {
     pub(super) earmarks: Earmarks,
     /// How many versions of orders there have been.
     pub(super) versions: u64,
-    /// The journal position of its last change.
+    /// Each epoch that it has orders from, with the number of the first.
+    epochs: Vec<(u32, u32)>,
+    /// The journal positions of its first and last changes.
+    pub(super) since: u64,
     pub(super) touched: u64,
+    /// Those of the last change that Postgres needs, and of the last erasure, or 0.
+    pub(super) last_order: u64,
+    pub(super) last_erasure: u64,
+}
+
+impl Head {
+    pub(super) fn order_id(&self, number: u32) -> OrderId {
+        let (epoch, _) = *self.epochs.iter().rfind(|(_, first)| *first <= number).expect("the order exists");
+        OrderId { epoch, sale: self.sale.no, shard: self.shard, number }
+    }
+
+    pub(super) fn note_epoch(&mut self, order: OrderId) {
+        if self.epochs.last().is_none_or(|(epoch, _)| *epoch != order.epoch) {
+            self.epochs.push((order.epoch, order.number));
+        }
+    }
 }
 
 pub(super) struct Branch {
@@ -35,9 +54,10 @@ pub(super) struct Branch {
 const BOOK_IS_LOADED: &str = "a book is loaded before it is used";
 
 impl Branch {
-    pub fn new(shard: GroupId, sale: Arc<Sale>) -> Self {
-        let (flows, earmarks) = Default::default();
-        let head = Head { shard, sale, buckets: Vec::new(), flows, earmarks, versions: 0, touched: 0 };
+    pub fn new(shard: GroupId, sale: Arc<Sale>, since: u64) -> Self {
+        let (buckets, flows, earmarks, versions, epochs, touched, last_order, last_erasure) = Default::default();
+        let head =
+            Head { shard, sale, buckets, flows, earmarks, versions, epochs, since, touched, last_order, last_erasure };
         Self { head, items: HashMap::default(), book: Some(Book::default()) }
     }
 
@@ -50,7 +70,7 @@ impl Branch {
     }
 
     pub fn order(&self, number: u32) -> Order {
-        self.book().orders.get(&self.head.sale, self.head.shard, number)
+        self.book().orders.get(&self.head, number)
     }
 
     pub fn find(&self, id: OrderId) -> Option<Order> {

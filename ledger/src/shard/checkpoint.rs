@@ -40,7 +40,13 @@ impl Shard {
         Checkpoint {
             common: self.common.clone(),
             branches: self.branches.iter().filter(|(_, branch)| branch.head.touched > since).map(part).collect(),
-            forgotten: self.common.forgotten.iter().filter(|(_, at)| **at > since).map(|(sale, _)| *sale).collect(),
+            forgotten: self
+                .common
+                .forgotten
+                .iter()
+                .filter(|(_, removal)| removal.at > since)
+                .map(|(sale, _)| *sale)
+                .collect(),
         }
     }
 
@@ -50,9 +56,13 @@ impl Shard {
         Self { id, branches: heads.into_iter().map(branch).collect(), common }
     }
 
-    /// The sales that can take orders or still have holds.
+    /// The sales that can take orders or still have holds, and during a restore, all.
     pub fn running_sales(&self, now: Millis) -> Vec<SaleNo> {
-        self.branches.iter().filter(|(_, branch)| !branch.head.is_over(now)).map(|(sale, _)| *sale).collect()
+        self.branches
+            .iter()
+            .filter(|(_, branch)| self.is_restoring() || !branch.head.is_over(now))
+            .map(|(sale, _)| *sale)
+            .collect()
     }
 
     pub fn is_shelved(&self, sale: SaleNo) -> bool {
@@ -67,6 +77,9 @@ impl Shard {
 
     /// Takes out of memory the books of sales that are over and have not changed since a checkpoint.
     pub fn shelve(&mut self, now: Millis, checkpointed: u64) -> Vec<Book> {
+        if self.is_restoring() {
+            return Vec::new();
+        }
         let idle = |branch: &&mut Branch| {
             branch.book.is_some() && branch.head.touched <= checkpointed && branch.head.is_over(now)
         };

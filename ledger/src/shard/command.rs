@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::backup::{Progress, Suspension};
 use super::earmark::Earmark;
 use super::entrants::Entrant;
 use super::holds::Hold;
@@ -44,6 +45,7 @@ pub enum Command {
     },
     /// Takes the catalog's record of a sale, and with it the units that the catalog has sent.
     Adopt(Arc<Sale>),
+    /// Drops a deleted sale. A real one stays for as long as the feed needs it.
     Forget(SaleNo),
     /// Ends some of the holds that are due.
     Expire,
@@ -89,6 +91,22 @@ pub enum Command {
         wanted: Option<RegionNo>,
         trial: Option<Box<Trial>>,
     },
+    /// Notes, for good, that there is a Postgres which must get every order.
+    ExpectFeed,
+    /// Takes all that identifies a buyer out of their orders in an ended sale.
+    Erase {
+        sale: SaleNo,
+        buyer: Text,
+    },
+    /// Makes no `Give` and no pin for a moment, for the backup with this id.
+    Suspend(u64),
+    Resume(u64),
+    /// Takes the events of a backup's journal records, from those after `after` up to `progress`.
+    Import {
+        after: u64,
+        progress: Progress,
+        events: Vec<Event>,
+    },
 }
 
 impl Command {
@@ -100,6 +118,7 @@ impl Command {
             | Self::SetAside { sale, .. }
             | Self::Pin { sale, .. }
             | Self::Guess { sale, .. }
+            | Self::Erase { sale, .. }
             | Self::ReadQueue { sale, .. }
             | Self::ExtendHolds { sale, .. } => Some(*sale),
             Self::Step { order, .. } | Self::Read(order) => Some(order.sale),
@@ -165,6 +184,10 @@ pub enum Reply {
         last: Option<Hold>,
     },
     Pin(Option<RegionNo>),
+    /// With whether the suspension had lasted until then.
+    Resumed(bool),
+    /// How many of the backup's records the shard has.
+    Imported(u64),
 }
 
 /// A hold that moves only as far as its maximum counts as both.
@@ -209,6 +232,8 @@ pub enum Refusal {
     Barred {
         seconds: u32,
     },
+    NotEnded,
+    Restoring,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -255,6 +280,14 @@ pub enum Event {
         sale: SaleNo,
         entrant: Entrant,
     },
+    FeedExpected,
+    /// It does not name the buyer, since it stays in the journal. Nobody needs to act on it, so it makes no new version.
+    Erased {
+        test: bool,
+        orders: Vec<OrderId>,
+    },
+    Suspended(Option<Suspension>),
+    Imported(Progress),
 }
 
 impl Event {
@@ -281,7 +314,21 @@ impl Event {
             Self::Placed { order, .. } | Self::Changed(order) => Some(order.id.sale),
             Self::Lapsed(order) => Some(order.sale),
             Self::Entered { sale, .. } => Some(*sale),
+            Self::Erased { orders, .. } => orders.first().map(|order| order.sale),
             _ => None,
+        }
+    }
+
+    /// `None` for one about the shard as a whole.
+    pub fn sale(&self) -> Option<SaleNo> {
+        match self {
+            Self::Gave { sale, .. }
+            | Self::Received { sale, .. }
+            | Self::Earmarked { sale, .. }
+            | Self::Released { sale, .. }
+            | Self::Forgot(sale) => Some(*sale),
+            Self::Adopted(sale) => Some(sale.no),
+            _ => self.book(),
         }
     }
 }

@@ -72,8 +72,9 @@ impl DedupSet {
         self.hasher.hash_one(buyer) as u32
     }
 
+    /// Erased orders have no buyer in common.
     fn first(&self, orders: &Orders, buyer: &str) -> Option<u32> {
-        self.firsts.find(self.hash(buyer), |first| orders.buyer(first) == buyer)
+        self.firsts.find(self.hash(buyer), |first| orders.buyer(first) == buyer && !buyer.is_empty())
     }
 
     pub fn history<'a>(&'a self, orders: &'a Orders, buyer: &str) -> History<'a> {
@@ -81,7 +82,14 @@ impl DedupSet {
         History { orders, first, regular: first.and_then(|first| self.regulars.get(&first)) }
     }
 
+    pub fn forget(&mut self, first: u32) {
+        self.regulars.remove(&first);
+    }
+
     pub fn add(&mut self, orders: &Orders, buyer: &str, number: u32) {
+        if buyer.is_empty() {
+            return;
+        }
         let Some(first) = self.first(orders, buyer) else {
             return self.firsts.add(self.hash(buyer), number);
         };

@@ -71,8 +71,16 @@ impl Shard {
     }
 
     pub fn digest(&self) -> Digest {
-        let digest = |head: &Head| SaleDigest { revision: head.sale.revision, flows: head.flows.clone() };
-        self.branches.iter().map(|(sale, branch)| (*sale, digest(&branch.head))).collect()
+        let digest = |head: &Head| SaleDigest {
+            revision: head.sale.revision,
+            flows: head.flows.clone(),
+            available: head.buckets.iter().map(|bucket| bucket.available).sum(),
+            held: head.buckets.iter().map(|bucket| bucket.held).sum(),
+            sold: head.buckets.iter().map(|bucket| bucket.sold).sum(),
+            awaits_feed: self.awaits_feed(head),
+        };
+        let sales = self.branches.iter().map(|(sale, branch)| (*sale, digest(&branch.head))).collect();
+        Digest { sales, expects_feed: self.common.expects_feed, backlog: self.backlog(false) }
     }
 
     pub fn extract(&self, sale: SaleNo, buyer: Option<&str>) -> Option<Extract> {
@@ -84,7 +92,7 @@ impl Shard {
 
 impl Extract {
     pub fn list(&self, filter: &Filter) -> OrderPage {
-        let Head { sale, shard, .. } = &self.head;
+        let shard = &self.head.shard;
         let count = self.numbers.as_ref().map_or(self.orders.len(), |numbers| numbers.len() as u32);
         let number = |at: u32| self.numbers.as_ref().map_or(at, |numbers| numbers[at as usize]);
         let is_past = |number: u32| {
@@ -101,7 +109,7 @@ impl Extract {
         let is_wanted =
             |number: &u32| filter.status.is_none_or(|status| self.orders.standing(*number).status == status);
         let mut wanted = (start..count).map(number).filter(is_wanted);
-        let orders = wanted.by_ref().take(filter.limit).map(|number| self.orders.get(sale, *shard, number));
+        let orders = wanted.by_ref().take(filter.limit).map(|number| self.orders.get(&self.head, number));
         let orders = until_lines(LINES_PER_PAGE, orders, |order| order.lines.len()).collect();
         OrderPage { orders, has_more: wanted.next().is_some() }
     }

@@ -1,5 +1,6 @@
 //! A shard: for every sale, a share of the stock and all that concerns the buyers who hash to it.
 
+mod backup;
 mod book;
 mod branch;
 mod checkpoint;
@@ -14,11 +15,14 @@ mod inspect;
 mod orders;
 mod pin;
 mod place;
+mod removal;
 mod step;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+pub use backup::Progress;
+use backup::Suspension;
 pub use book::{Book, Page};
 pub use branch::Head;
 use branch::{Branch, refuse};
@@ -26,6 +30,8 @@ pub use checkpoint::{BranchCheckpoint, Checkpoint};
 pub use command::{Claim, Command, Conflict, Event, Extension, Refusal, Reply, Step, Supply};
 pub use inspect::{Extract, Filter, OrderPage};
 pub use pin::Trial;
+use removal::Removal;
+pub use removal::Scrubber;
 use serde::{Deserialize, Serialize};
 
 use crate::order::Counted;
@@ -45,13 +51,17 @@ pub struct Shard {
 /// What a shard keeps beside its branches.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Common {
-    /// Deleted sales, with the journal position of that, so that a late `Adopt` does not bring one back.
-    forgotten: BTreeMap<SaleNo, u64>,
+    /// Deleted sales, so that a late `Adopt` does not bring one back.
+    forgotten: BTreeMap<SaleNo, Removal>,
     /// For real sales, and for test sales.
     feeds: [Backlog; 2],
+    expects_feed: bool,
+    suspension: Option<Suspension>,
+    restore: Option<Progress>,
 }
 
-/// The journal records that Postgres may still lack: those after `fed`, up to `last`.
+/// The journal records that Postgres may still lack: those after `fed`, up to `last`. A replica that was built from a
+/// scrubbed journal may have a lower `last` than the others, so no decision may rest on it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Backlog {
     pub fed: u64,
@@ -73,7 +83,11 @@ impl Shard {
 
     /// A book with holds never leaves memory.
     fn holds_due(&self, now: Millis) -> impl Iterator<Item = (&Branch, u32)> {
-        let books = self.branches.values().filter_map(|branch| Some((branch, branch.book.as_ref()?)));
+        let books = self
+            .branches
+            .values()
+            .filter(|_| !self.is_restoring())
+            .filter_map(|branch| Some((branch, branch.book.as_ref()?)));
         books.flat_map(move |(branch, book)| book.holds.due(now).map(move |number| (branch, number)))
     }
 
@@ -103,13 +117,16 @@ impl Shard {
         branch
     }
 
-    fn branch_of(&mut self, order: &Order, moment: Moment) -> &mut Branch {
-        self.common.feeds[usize::from(order.test)].last = moment.position;
-        self.branch_mut(order.id.sale, moment)
+    /// For a change that Postgres needs.
+    fn branch_to_feed(&mut self, sale: SaleNo, test: bool, moment: Moment) -> &mut Branch {
+        self.common.feeds[usize::from(test)].last = moment.position;
+        let branch = self.branch_mut(sale, moment);
+        branch.head.last_order = moment.position;
+        branch
     }
 
     fn adopted(&mut self, sale: &Arc<Sale>, moment: Moment) {
-        self.branches.entry(sale.no).or_insert_with(|| Branch::new(self.id, sale.clone()));
+        self.branches.entry(sale.no).or_insert_with(|| Branch::new(self.id, sale.clone(), moment.position));
         self.branch_mut(sale.no, moment).adopted(sale);
     }
 }
@@ -122,6 +139,8 @@ impl Rules for Shard {
     fn decide(&self, command: &Command, now: Millis) -> Decision<Self> {
         let done = |event: Option<Event>| Decision { reply: Reply::Done, events: event.into_iter().collect() };
         match command {
+            Command::Import { after, progress, events } => self.import(*after, *progress, events),
+            _ if self.is_restoring() => refuse(Refusal::Restoring),
             Command::Place { sale, revision, purchase, verdict, supply } => self.in_sale(*sale, |branch| {
                 branch.mind_earmark(branch.place(*revision, purchase, verdict, supply, now), supply, now)
             }),
@@ -129,12 +148,13 @@ impl Rules for Shard {
                 branch.mind_earmark(branch.step(order, step, supply, now), supply, now)
             }),
             Command::Read(order) => self.on_order(*order, |_, order| Decision::only(Reply::Order(order.into()))),
+            Command::Give { .. } if self.is_suspended(now) => Decision::only(Reply::Gave(Vec::new())),
             Command::Give { sale, to, claim, units } => {
                 self.in_sale(*sale, |branch| branch.give(*to, *claim, units, now))
             }
             Command::Receive { sale, receipts } => self.in_sale(*sale, |branch| branch.receive(receipts)),
             Command::Adopt(sale) => done(self.lacks(sale).then(|| Event::Adopted(sale.clone()))),
-            Command::Forget(sale) => done((!self.common.forgotten.contains_key(sale)).then_some(Event::Forgot(*sale))),
+            Command::Forget(sale) => self.forget(*sale),
             Command::Expire => {
                 let expire = |(branch, number): (&Branch, u32)| {
                     Event::Changed(branch.order(number).moved_to(Status::Expired, now).into())
@@ -156,7 +176,13 @@ impl Rules for Shard {
                 self.in_sale(sale, |branch| branch.set_aside(lot, is_blocked))
             }
             Command::Pin { sale, buyer, wanted, trial } => {
-                self.in_sale(*sale, |branch| branch.pin(buyer, *wanted, trial.as_deref(), now))
+                let decision = self.in_sale(*sale, |branch| branch.pin(buyer, *wanted, trial.as_deref(), now));
+                // The router asks again.
+                if !decision.events.is_empty() && self.is_suspended(now) {
+                    Decision::only(Reply::Behind)
+                } else {
+                    decision
+                }
             }
             Command::Guess { sale, lot, is_right } => self.in_sale(*sale, |branch| branch.guess(*lot, *is_right, now)),
             &Command::ReadQueue { sale, reach } => {
@@ -165,18 +191,23 @@ impl Rules for Shard {
             &Command::ExtendHolds { sale, expires_at, after } => {
                 self.in_sale(sale, |branch| branch.extend_holds(expires_at, after, now))
             }
+            Command::ExpectFeed => done((!self.common.expects_feed).then_some(Event::FeedExpected)),
+            Command::Erase { sale, buyer } => self.in_sale(*sale, |branch| branch.erase(buyer, now)),
+            Command::Suspend(backup) => Self::suspend(*backup, now),
+            Command::Resume(backup) => self.resume(*backup, now),
         }
     }
 
     fn evolve(&mut self, event: &Event, moment: Moment) {
         match event {
             Event::Placed { order, key, fingerprint } => {
-                let branch = self.branch_of(order, moment);
+                let branch = self.branch_to_feed(order.id.sale, order.test, moment);
+                branch.head.note_epoch(order.id);
                 branch.book_mut().add(order, key, *fingerprint, moment.position);
                 branch.versioned(order, Counted::Available);
             }
             Event::Changed(order) => {
-                let branch = self.branch_of(order, moment);
+                let branch = self.branch_to_feed(order.id.sale, order.test, moment);
                 let before = branch.book_mut().change(order, moment.position);
                 branch.versioned(order, before.counted());
             }
@@ -197,13 +228,21 @@ impl Rules for Shard {
             }
             Event::Adopted(sale) => self.adopted(sale, moment),
             Event::Forgot(sale) => {
-                self.branches.remove(sale);
-                self.common.forgotten.insert(*sale, moment.position);
+                let since = self.branches.remove(sale).map_or(moment.position, |branch| branch.head.since);
+                self.common.forgotten.insert(*sale, Removal { since, at: moment.position });
             }
             Event::Fed { test, position } => self.common.feeds[usize::from(*test)].fed = *position,
             Event::Entered { sale, entrant } => {
                 self.branch_mut(*sale, moment).book_mut().entrants.set(*entrant, moment.position)
             }
+            Event::FeedExpected => self.common.expects_feed = true,
+            Event::Erased { test, orders } => {
+                let branch = self.branch_to_feed(orders[0].sale, *test, moment);
+                branch.head.last_erasure = moment.position;
+                branch.book_mut().erase(&Vec::from_iter(orders.iter().map(|order| order.number)), moment.position);
+            }
+            Event::Suspended(suspension) => self.common.suspension = *suspension,
+            Event::Imported(progress) => self.common.restore = Some(*progress),
         }
     }
 
@@ -212,6 +251,7 @@ impl Rules for Shard {
             Command::Place { purchase, .. } => purchase.asks.len(),
             Command::Pin { trial: Some(trial), .. } => trial.purchase.asks.len(),
             Command::Adopt(sale) => sale.slots.len(),
+            Command::Import { .. } => LINES_PER_ENTRY,
             Command::Expire | Command::ExtendHolds { .. } => LINES_CHANGED_AT_ONCE,
             _ => 1,
         }

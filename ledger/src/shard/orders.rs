@@ -7,7 +7,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Currency, Few, GroupId, Label, Line, Millis, Order, OrderId, Sale, Standing, Units, append, few};
+use super::Head;
+use crate::{Currency, Few, Label, Line, Millis, Order, Standing, Units, append, few};
 
 const PAGE_ORDERS: u32 = 1024;
 
@@ -96,14 +97,14 @@ impl Orders {
         lines.map(|(label, quantity)| Units { item: self.labels[label as usize].item, count: quantity.into() })
     }
 
-    pub fn get(&self, sale: &Sale, shard: GroupId, number: u32) -> Order {
+    pub fn get(&self, head: &Head, number: u32) -> Order {
         let (page, row) = self.row(number);
         let particulars: Particulars = page.unpack(row.particulars);
         let line = |&(label, quantity): &(u32, u32)| Line { label: self.labels[label as usize].clone(), quantity };
         Order {
-            id: OrderId { epoch: sale.epoch, sale: sale.no, shard, number },
-            sale: sale.id.clone(),
-            test: sale.terms.is_test(),
+            id: head.order_id(number),
+            sale: head.sale.id.clone(),
+            test: head.sale.terms.is_test(),
             buyer: particulars.buyer.into(),
             lines: few(particulars.lines.iter().map(line)),
             currency: particulars.currency,
@@ -144,6 +145,25 @@ impl Orders {
         page.rows[at].standing = standing;
         if let Some(reference) = reference.filter(|_| page.rows[at].reference == 0) {
             page.rows[at].reference = page.pack(&reference);
+        }
+    }
+
+    /// Packs the pages of these orders, which are sorted, anew without what identifies their buyer.
+    pub fn erase(&mut self, numbers: &[u32], position: u64) {
+        for numbers in numbers.chunk_by(|one, next| one / PAGE_ORDERS == next / PAGE_ORDERS) {
+            let page = self.page_mut(numbers[0], position);
+            let old = std::mem::replace(page, OrdersPage { touched: position, ..OrdersPage::default() });
+            for (row, number) in old.rows.iter().zip(numbers[0] / PAGE_ORDERS * PAGE_ORDERS..) {
+                let mut particulars: Particulars = old.unpack(row.particulars);
+                let mut reference = (row.reference != 0).then(|| old.unpack::<&str>(row.reference));
+                if numbers.binary_search(&number).is_ok() {
+                    particulars = Particulars { buyer: "", key: "", fingerprint: 0, metadata: None, ..particulars };
+                    reference = None;
+                }
+                let particulars = page.pack(&particulars);
+                let reference = reference.map_or(0, |reference| page.pack(&reference));
+                page.rows.push(Row { particulars, reference, ..*row });
+            }
         }
     }
 

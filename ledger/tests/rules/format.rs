@@ -59,5 +59,5 @@ fn commands_records_and_checkpoints_keep_their_encoding() {
         digest(&(&checkpoint.common, &branch.head, &branch.labels, &branch.pages)),
         digest(&world.catalog.state),
     ];
-    assert_eq!(found, ["285a82daa3ab9fc4", "9f2b47d82c1a74ea", "18e4b81b1a7db709", "ff9b712d473cf62f"]);
+    assert_eq!(found, ["285a82daa3ab9fc4", "6f37dcd091885057", "65f3091c088a31d6", "f1fb5fed5ff77b5e"]);
 }

@@ -1,5 +1,6 @@
 //! The ledger's rules, told as stories and tried at random.
 
+mod backups;
 mod buying;
 mod entry;
 mod format;
@@ -7,6 +8,8 @@ mod moving_stock;
 mod properties;
 mod queue;
 mod regions;
+mod removals;
 mod steps;
 mod terms;
+mod topology;
 mod world;

@@ -2,12 +2,12 @@
 
 use std::io;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use futures_util::stream::{self, BoxStream};
 use futures_util::{FutureExt, Stream, StreamExt};
+use ledger::topology::Seat;
 use ledger::{GroupId, Moment};
 use openraft::errors::{RPCError, ReplicationClosed, StreamingError, Unreachable};
 use openraft::impls::EmptyNode;
@@ -17,16 +17,15 @@ use openraft::raft::{
     TransferLeaderResponse, VoteRequest, VoteResponse,
 };
 use openraft::{RaftNetworkFactory, RaftNetworkV2};
-use proto::cluster::NodeId;
 use serde::de::DeserializeOwned;
 use tokio::task::spawn_blocking;
 
 use super::Peers;
 use super::calls::Call;
 use super::link::Link;
-use super::pace::Follower;
+use super::pace::{Follower, Followers};
 use crate::raft::{Snapshot, Types, Vote};
-use crate::store::Journal;
+use crate::store::Memory;
 
 /// openraft suggests less than a heartbeat interval, which a slow sync or a large entry would overrun.
 const PATIENCE: Duration = Duration::from_secs(3);
@@ -35,27 +34,25 @@ const APPENDS_IN_FLIGHT: usize = 256;
 
 pub struct Network {
     pub group: GroupId,
-    pub replicas: Vec<NodeId>,
-    pub journal: Journal,
+    pub memory: Arc<dyn Memory>,
     pub peers: Arc<Peers>,
-    /// For [`Follower::answered`].
-    pub answered: Arc<AtomicU64>,
+    pub followers: Followers,
 }
 
 impl RaftNetworkFactory<Types> for Network {
     type Network = Client;
 
-    async fn new_client(&mut self, target: NodeId, _: &EmptyNode) -> Client {
-        let among = self.replicas.iter().copied().filter(|replica| *replica != self.peers.me).collect();
-        let follower =
-            Follower { id: target, among, favourites: self.peers.favourites.clone(), answered: self.answered.clone() };
-        Client { group: self.group, journal: self.journal.clone(), link: self.peers.links[&target].clone(), follower }
+    async fn new_client(&mut self, target: u64, _: &EmptyNode) -> Client {
+        let id = Seat::from(target).node;
+        let follower = Follower { id, among: self.followers.clone(), favourites: self.peers.favourites.clone() };
+        Client { to: (self.group, target), memory: self.memory.clone(), link: self.peers.link(id), follower }
     }
 }
 
 pub struct Client {
-    group: GroupId,
-    journal: Journal,
+    /// The group and the seat.
+    to: (GroupId, u64),
+    memory: Arc<dyn Memory>,
     link: Arc<Link>,
     follower: Follower,
 }
@@ -64,7 +61,7 @@ type Rpc<T> = Result<T, RPCError<Types>>;
 
 impl Client {
     fn call<T: DeserializeOwned>(&self, call: &Call) -> impl Future<Output = Rpc<T>> + use<T> {
-        self.link.call(self.group, call, PATIENCE).map(|answer| answer.map_err(|error| Unreachable::new(&error).into()))
+        self.link.call(self.to, call, PATIENCE).map(|answer| answer.map_err(|error| Unreachable::new(&error).into()))
     }
 
     fn append(&self, request: AppendEntriesRequest<Types>) -> impl Future<Output = Rpc<AppendResult<Types>>> + use<> {
@@ -85,16 +82,17 @@ impl Client {
         patience: Duration,
     ) -> io::Result<SnapshotResponse<Types>> {
         let Snapshot { meta, snapshot: moment } = snapshot;
-        let mut has: u64 = self.link.call(self.group, &Call::JournalPosition, PATIENCE).await?;
+        let (transfer, mut has): (u64, u64) = self.link.call(self.to, &Call::BeginTransfer, PATIENCE).await?;
         while has < moment.position {
             // Not `block_in_place`: nothing waits for this task, which would go on to a timer after the runtime's end.
-            let journal = self.journal.clone();
-            let records = spawn_blocking(move || journal.chunk(has + 1..=moment.position)).await??;
+            let memory = self.memory.clone();
+            let records = spawn_blocking(move || memory.journal().lend(has + 1..=moment.position)).await??;
+            let records = records.ok_or_else(|| io::Error::other("the journal needs a later snapshot"))?;
             let count = records.len() as u64;
-            self.link.call::<()>(self.group, &Call::Stage { first: has + 1, records }, 10 * PATIENCE).await?;
+            self.link.call::<()>(self.to, &Call::Stage { transfer, first: has + 1, records }, 10 * PATIENCE).await?;
             has += count;
         }
-        self.link.call(self.group, &Call::Install { vote, meta, moment }, patience).await
+        self.link.call(self.to, &Call::Install { transfer, vote, meta, moment }, patience).await
     }
 }
 

@@ -5,13 +5,12 @@
 //! stops being spare if it then answers first.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use futures_util::{Stream, StreamExt, stream};
+use ledger::topology::NodeId;
 use openraft::raft::AppendEntriesRequest;
 use parking_lot::Mutex;
-use proto::cluster::NodeId;
 use tokio::time::{Instant, timeout_at};
 
 use crate::raft::{MESSAGE_BYTES, Types, size};
@@ -28,25 +27,44 @@ const PROMPT: Duration = Duration::from_millis(5);
 #[derive(Clone, Default)]
 pub struct Favourites(Arc<Mutex<Vec<NodeId>>>);
 
+/// One group's.
+#[derive(Clone, Default)]
+pub struct Followers(Arc<Mutex<Voters>>);
+
+#[derive(Default)]
+struct Voters {
+    nodes: Vec<NodeId>,
+    /// The last entry that any of them has answered for.
+    answered: u64,
+}
+
+impl Followers {
+    /// Those that have a vote.
+    pub fn set(&self, nodes: Vec<NodeId>) {
+        self.0.lock().nodes = nodes;
+    }
+}
+
 #[derive(Clone)]
 pub struct Follower {
     pub id: NodeId,
-    /// All of its group's followers.
-    pub among: Arc<[NodeId]>,
+    pub among: Followers,
     pub favourites: Favourites,
-    /// The last entry that any of them has answered for.
-    pub answered: Arc<AtomicU64>,
 }
 
 impl Follower {
     fn is_spare(&self) -> bool {
-        let favourites = self.favourites.0.lock();
+        let (voters, favourites) = (self.among.0.lock(), self.favourites.0.lock());
         let rank = |id: NodeId| (favourites.iter().position(|known| *known == id).unwrap_or(usize::MAX), id);
-        self.among.iter().filter(|other| rank(**other) < rank(self.id)).count() >= self.among.len().div_ceil(2)
+        !voters.nodes.contains(&self.id)
+            || voters.nodes.iter().filter(|other| rank(**other) < rank(self.id)).count()
+                >= voters.nodes.len().div_ceil(2)
     }
 
     pub fn has_answered(&self, index: u64) {
-        if self.answered.fetch_max(index, Relaxed) < index {
+        let mut voters = self.among.0.lock();
+        if voters.answered < index && voters.nodes.contains(&self.id) {
+            voters.answered = index;
             let mut favourites = self.favourites.0.lock();
             favourites.retain(|known| *known != self.id);
             favourites.insert(0, self.id);
@@ -97,7 +115,9 @@ mod tests {
     use crate::raft::{Entry, Vote};
 
     fn group() -> Follower {
-        Follower { id: 1, among: [1, 2].into(), favourites: Favourites::default(), answered: Arc::default() }
+        let among = Followers::default();
+        among.set(vec![1, 2]);
+        Follower { id: 1, among, favourites: Favourites::default() }
     }
 
     struct Pipe {

@@ -14,7 +14,7 @@ const MAX_WAL_BYTES: u64 = 256 << 20;
 /// What to do about a node that no longer has all that it confirmed.
 pub const KEEP_IT_OUT: &str = "This node could undo orders, so it stays out, and the others go on without it. \
     Start it again only on its own whole data folder, as when a volume was not mounted, and never on a backup. \
-    If that is gone, leave it stopped: see docs/failures.md";
+    If that is gone, run `stockade cluster replace` with its name, and start it on an empty folder";
 
 pub fn damaged(how: impl Display) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidData, format!("the data is damaged: {how}. {KEEP_IT_OUT}"))

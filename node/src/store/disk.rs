@@ -3,6 +3,7 @@
 //! All groups add to the same pending write batch. The thread takes whatever has gathered, writes it, and syncs the
 //! WAL once for all of it. Writes reach the disk in the order that they were queued, so a crash loses only a tail.
 
+use std::collections::VecDeque;
 use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
@@ -10,20 +11,23 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 use std::{io, mem, thread};
 
+use ledger::GroupId;
 use metrics::Histogram;
 use parking_lot::{Condvar, Mutex};
 use proto::codec::{decode, encode};
-use rocksdb::{DB, ReadOptions, WriteBatch};
+use rocksdb::properties::{ACTUAL_DELAYED_WRITE_RATE, IS_WRITE_STOPPED, TOTAL_SST_FILES_SIZE};
+use rocksdb::{BottommostLevelCompaction, CompactOptions, DB, ReadOptions, WriteBatch};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::sync::{SetOnce, oneshot};
 
 use super::database::{explained, family};
-use super::keys::Key;
+use super::keys::{Key, Table};
 use super::seal::{self, Seal};
 
 /// How long a write that nobody waits for may stay queued.
 const LINGER: Duration = Duration::from_millis(100);
+const SYNCS_REMEMBERED: usize = 64;
 
 type Done = Box<dyn FnOnce(io::Result<()>) + Send>;
 
@@ -37,6 +41,8 @@ struct Shared {
     pending: Mutex<Pending>,
     wake: Condvar,
     synced: AtomicU64,
+    /// How long the last few took.
+    syncs: Mutex<VecDeque<Duration>>,
     /// After one, nothing more is written or confirmed: the kernel may have dropped the pages that failed.
     failure: SetOnce<String>,
 }
@@ -46,6 +52,15 @@ struct Pending {
     batch: WriteBatch,
     waiting: Vec<Done>,
     closing: bool,
+}
+
+pub struct Usage {
+    /// The median of the last few.
+    pub sync: Duration,
+    pub disk_free_bytes: u64,
+    pub disk_bytes: u64,
+    pub data_bytes: u64,
+    pub is_stalled: bool,
 }
 
 /// Writes that reach the disk together or not at all.
@@ -78,7 +93,14 @@ impl Disk {
         let (db, seal) = seal::open(folder)?;
         // RocksDB syncs whatever it recovers.
         let (synced, failure) = (db.latest_sequence_number().into(), SetOnce::new());
-        let shared = Arc::new(Shared { db, pending: Mutex::default(), wake: Condvar::new(), synced, failure });
+        let shared = Arc::new(Shared {
+            db,
+            pending: Mutex::default(),
+            wake: Condvar::new(),
+            synced,
+            syncs: Mutex::default(),
+            failure,
+        });
         let writer = thread::Builder::new().name("disk".into()).spawn({
             let shared = shared.clone();
             move || shared.write_until_closed(seal)
@@ -131,6 +153,39 @@ impl Disk {
         let db = &self.shared.db;
         let value = db.get_pinned_cf(family(db, key.table), key.bytes).map_err(|error| self.fail(explained(error)))?;
         value.map(|value| decode(&value)).transpose()
+    }
+
+    /// Leaves none of a group's deleted or overwritten values in any file. Blocks.
+    pub fn compact(&self, group: GroupId) -> io::Result<()> {
+        let (db, mut options) = (&self.shared.db, CompactOptions::default());
+        options.set_bottommost_level_compaction(BottommostLevelCompaction::ForceOptimized);
+        self.sync_blocking()?;
+        // A WAL file goes only once every table has been flushed.
+        for table in Table::ALL {
+            db.flush_cf(family(db, table)).map_err(|error| self.fail(explained(error)))?;
+        }
+        for Range { start, end } in Table::ALL.map(|table| Key::all_of(table, group)) {
+            db.compact_range_cf_opt(family(db, start.table), Some(start.bytes), Some(end.bytes), &options);
+        }
+        Ok(())
+    }
+
+    /// Blocks.
+    pub fn usage(&self) -> io::Result<Usage> {
+        let (db, mut syncs) = (&self.shared.db, Vec::from(self.shared.syncs.lock().clone()));
+        syncs.sort_unstable();
+        let sum = |property| {
+            let of = |table| db.property_int_value_cf(family(db, table), property).map(Option::unwrap_or_default);
+            Table::ALL.into_iter().map(of).sum::<Result<u64, _>>().map_err(io::Error::other)
+        };
+        let volume = rustix::fs::statvfs(db.path())?;
+        Ok(Usage {
+            sync: syncs.get(syncs.len() / 2).copied().unwrap_or_default(),
+            disk_free_bytes: volume.f_bavail * volume.f_frsize,
+            disk_bytes: volume.f_blocks * volume.f_frsize,
+            data_bytes: sum(TOTAL_SST_FILES_SIZE)?,
+            is_stalled: sum(IS_WRITE_STOPPED)? + sum(ACTUAL_DELAYED_WRITE_RATE)? > 0,
+        })
     }
 
     /// Shows `visit` the keys and values of a range, as they are at one moment, until it gives `false`. Blocks.
@@ -188,7 +243,12 @@ impl Shared {
         self.db.write(batch).map_err(explained)?;
         let start = Instant::now();
         self.db.flush_wal(true).map_err(explained)?;
-        sync_seconds.record(start.elapsed());
+        let took = start.elapsed();
+        sync_seconds.record(took);
+        let mut syncs = self.syncs.lock();
+        syncs.push_front(took);
+        syncs.truncate(SYNCS_REMEMBERED);
+        drop(syncs);
         seal.mark(self.db.latest_sequence_number())
     }
 }

@@ -1,11 +1,13 @@
 //! The keys of the database. Numbers are big-endian, so that keys sort as they do.
 
+use std::ops::Range;
+
+use ledger::topology::NodeId;
 use ledger::{GroupId, SaleNo};
-use proto::cluster::NodeId;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Table {
-    /// The node's identity, what it has seen of its peers, and each group's [`Fact`]s.
+    /// The node's identity, the topology, what it has seen of its peers, and each group's [`Fact`]s.
     Facts,
     Log,
     Journal,
@@ -31,6 +33,9 @@ pub enum Fact {
     Purged = 1,
     Applied = 2,
     Snapshot = 3,
+    Seat = 4,
+    /// The position of the last removal that is off the disk.
+    Scrubbed = 5,
 }
 
 #[derive(Clone)]
@@ -64,8 +69,21 @@ impl Key {
         Self { table: Table::Facts, bytes: b"refusal".into() }
     }
 
+    /// The node that a folder was not let in as, before it was claimed.
+    pub fn turned_away() -> Self {
+        Self { table: Table::Facts, bytes: b"turned away".into() }
+    }
+
+    pub fn topology() -> Self {
+        Self { table: Table::Facts, bytes: b"topology".into() }
+    }
+
     pub fn peer(node: NodeId) -> Self {
-        Self { table: Table::Facts, bytes: b"peer".into() }.then(node.to_be_bytes())
+        Self { table: Table::Facts, bytes: b"peer".into() }.then(u64::from(node).to_be_bytes())
+    }
+
+    pub fn all_of(table: Table, group: GroupId) -> Range<Self> {
+        Self::of(table, group)..Self::of(table, group).end()
     }
 
     /// Begins the keys of a table's batons. No group's number is spelled so.

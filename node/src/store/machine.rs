@@ -45,7 +45,7 @@ pub struct Machine {
 impl Machine {
     /// Blocks.
     pub fn open(memory: Arc<dyn Memory>) -> io::Result<Self> {
-        let Journal { group, disk } = memory.journal();
+        let Journal { group, disk, .. } = memory.journal();
         let applied: Applied = disk.get(Key::fact(*group, Fact::Applied))?.unwrap_or_default();
         let snapshot = Arc::new(Mutex::new(disk.get(Key::fact(*group, Fact::Snapshot))?));
         memory.catch_up(applied.moment)?;
@@ -54,7 +54,7 @@ impl Machine {
 
     /// The log is purged only below a snapshot, so this sync is what makes purging safe.
     async fn save_snapshot(&self) -> io::Result<()> {
-        let Journal { group, disk } = self.memory.journal();
+        let Journal { group, disk, .. } = self.memory.journal();
         {
             let mut snapshot = self.snapshot.lock();
             // One that was being built may finish after a later one was installed.
@@ -118,7 +118,7 @@ impl RaftStateMachine<Types> for Machine {
     /// The journal up to `moment` has been staged.
     async fn install_snapshot(&mut self, meta: &SnapshotMeta, moment: Moment) -> io::Result<()> {
         self.applied = Applied { log_id: meta.last_log_id, membership: meta.last_membership.clone(), moment };
-        let Journal { group, disk } = self.memory.journal();
+        let Journal { group, disk, .. } = self.memory.journal();
         disk.queue(|writes| writes.put(Key::fact(*group, Fact::Applied), &self.applied));
         self.save_snapshot().await?;
         block_in_place(|| self.memory.catch_up(moment))

@@ -11,15 +11,17 @@ mod machine;
 mod records;
 mod replica;
 mod seal;
+mod seat;
 #[cfg(test)]
 mod tests;
 mod witness;
 
 pub use checkpoint::Stored;
-pub use disk::Disk;
-pub use identity::Identity;
+pub use disk::{Disk, Usage};
+pub use identity::{Identity, keep_topology, no_member};
 pub use journal::Journal;
 pub use log::Log;
 pub use machine::Machine;
 pub use replica::{Memory, Replica};
+pub use seat::keep_only;
 pub use witness::Witness;

@@ -1,6 +1,7 @@
 //! A group's ledger in this node's memory, kept in step with its journal and checkpoints.
 
 use std::io;
+use std::ops::RangeInclusive;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
@@ -49,6 +50,12 @@ pub trait Memory: Send + Sync {
 
     /// What `apply` would reply, if the batch needs no log entry.
     fn answer(&self, stamp: Millis, batch: &[u8]) -> io::Result<Option<Bytes>>;
+
+    /// Queues another replica's records, from this position on, unless this one has come that far by itself.
+    fn stage(&self, first: u64, records: &[Bytes]) -> io::Result<()>;
+
+    /// The records that still hold something which was dropped or erased.
+    fn due_scrub(&self) -> Option<RangeInclusive<u64>>;
 
     /// Replays the journal up to this moment. Blocks.
     fn catch_up(&self, to: Moment) -> io::Result<()>;
@@ -136,7 +143,7 @@ impl<R: Stored> Memory for Replica<R> {
     }
 
     fn apply(&self, proposal: Option<&Proposal>, applied: &mut Applied, wants_reply: bool) -> io::Result<Bytes> {
-        let Journal { group, disk } = &self.journal;
+        let Journal { group, disk, .. } = &self.journal;
         let Some(Proposal { stamp, batch }) = proposal else {
             disk.queue(|writes| writes.put(Key::fact(*group, Fact::Applied), applied));
             return Ok(Bytes::new());
@@ -182,6 +189,25 @@ impl<R: Stored> Memory for Replica<R> {
         })
     }
 
+    fn stage(&self, first: u64, records: &[Bytes]) -> io::Result<()> {
+        let (Journal { group, disk, .. }, packed) =
+            (&self.journal, Vec::from_iter(records.iter().map(|record| pack(record))));
+        let ledger = self.lock();
+        if first <= ledger.moment.position {
+            return Err(io::Error::other("the replica has moved on"));
+        }
+        disk.queue(|writes| {
+            (first..)
+                .zip(&packed)
+                .for_each(|(position, record)| writes.put_encoded(Key::journal(*group, position), record));
+        });
+        Ok(())
+    }
+
+    fn due_scrub(&self) -> Option<RangeInclusive<u64>> {
+        self.lock().state.as_shard()?.removals_after(self.journal.scrubbed())
+    }
+
     fn catch_up(&self, to: Moment) -> io::Result<()> {
         self.journal.scan(self.moment().position + 1..=to.position, |bytes| {
             let record: Record<R::Event> = decode(bytes)?;
@@ -194,6 +220,8 @@ impl<R: Stored> Memory for Replica<R> {
             return Err(damaged(format!("the checkpoint of {} is ahead of its log", self.journal.group)));
         }
         ledger.moment = to;
+        let removals = ledger.state.as_shard().and_then(|shard| shard.removals_after(0));
+        self.journal.may_be_scrubbed_for(removals.map_or(0, |records| *records.end()));
         Ok(())
     }
 

@@ -34,7 +34,7 @@ struct Store {
 impl Store {
     fn open(folder: TempDir) -> Self {
         let disk = Disk::open(folder.path()).unwrap();
-        let replica = Arc::new(Replica::open(Journal::new(SHARD, disk.clone())).unwrap());
+        let replica = Arc::new(Replica::open(Journal::open(SHARD, disk.clone()).unwrap()).unwrap());
         let (machine, log) = (Machine::open(replica.clone()).unwrap(), Log::open(SHARD, disk.clone()).unwrap());
         Self { replica, machine, log, disk, folder }
     }
@@ -245,7 +245,7 @@ async fn a_replica_catches_up_from_the_journal_that_it_lacks() {
     let (mut next, mut chunks) = (lagging.replica.moment().position + 1, 0);
     while next <= snapshot.snapshot.position {
         let records = leader.replica.journal.chunk(next..=snapshot.snapshot.position).unwrap();
-        lagging.replica.journal.stage(next, &records).await.unwrap();
+        lagging.replica.stage(next, &records).unwrap();
         (next, chunks) = (next + records.len() as u64, chunks + 1);
     }
     assert!(chunks > 1);

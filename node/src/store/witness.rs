@@ -8,14 +8,15 @@ use std::io;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use ledger::topology::NodeId;
 use parking_lot::Mutex;
-use proto::cluster::NodeId;
+use proto::codec::decode;
 use proto::wire::Hello;
 use serde::{Deserialize, Serialize};
 
 use super::Disk;
 use super::database::KEEP_IT_OUT;
-use super::keys::Key;
+use super::keys::{Key, last_number};
 
 const NOTE_INTERVAL: Duration = Duration::from_millis(100);
 
@@ -47,15 +48,21 @@ pub struct Witness {
 
 impl Witness {
     /// Fails for a folder that a peer has refused. Blocks.
-    pub fn open(disk: Arc<Disk>, peers: impl Iterator<Item = NodeId>) -> io::Result<Self> {
+    pub fn open(disk: Arc<Disk>) -> io::Result<Self> {
         if let Some(refusal) = disk.get::<String>(Key::refusal())? {
             return Err(io::Error::other(refusal));
         }
         let mut seen = BTreeMap::new();
-        for peer in peers {
-            seen.extend(disk.get(Key::peer(peer))?.map(|sighting| (peer, Peer::as_noted(sighting))));
-        }
+        disk.scan(Key::peer(0)..Key::peer(NodeId::MAX), |key, sighting| {
+            let sighting = decode(sighting)?;
+            seen.extend(last_number(key).map(|(_, peer)| (peer as NodeId, Peer::as_noted(sighting))));
+            Ok(true)
+        })?;
         Ok(Self { disk, peers: Mutex::new(seen) })
+    }
+
+    pub fn has_met(&self) -> Vec<NodeId> {
+        self.peers.lock().keys().copied().collect()
     }
 
     /// What this peer was seen with that it no longer has, if anything.
@@ -107,7 +114,7 @@ mod tests {
     #[tokio::test]
     async fn a_peer_is_held_to_what_it_said_last_even_before_that_is_noted() {
         let folder = TempDir::new().unwrap();
-        let witness = Witness::open(Disk::open(folder.path()).unwrap(), [2].into_iter()).unwrap();
+        let witness = Witness::open(Disk::open(folder.path()).unwrap()).unwrap();
         let first = Hello { node: 2, folder: 7, start: 1, synced_at_start: 0 };
         assert_eq!(witness.misses(&first).await.unwrap(), None);
         (1..=10).for_each(|synced| witness.heard(&first, synced));

@@ -10,11 +10,11 @@ use ledger::Text;
 use ledger::input::{Invalid, check_id};
 use proto::cluster::Cluster;
 use proto::keys::Keys;
+use proto::watch::{Watched, watch};
 use tokio::task::JoinSet;
 
 use super::problem::{Code, Problem};
 use super::tokens::{Issuer, Jwks, SharedSecrets, Token};
-use super::watch::{Watched, watch};
 
 /// Each may do all that those before it may.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -105,7 +105,7 @@ impl Doorman {
             SharedSecrets::new(&keys.buyer_secret).map(|secrets| (keys, secrets))
         };
         let jwks = issuer.map(|issuer| Jwks::follow(issuer, tasks)).transpose()?;
-        Ok(Self { keys: watch("the keys", vec![file], load, tasks)?, jwks })
+        Ok(Self { keys: watch("the keys", vec![file], load)?, jwks })
     }
 
     fn role_of_key(&self, bearer: &[u8]) -> Option<Role> {

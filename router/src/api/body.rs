@@ -35,6 +35,8 @@ impl BodyLimit {
 pub const ORDER_BODY: BodyLimit = BodyLimit { bytes: 64 << 10, time: Duration::from_secs(3) };
 pub const BATCH_BODY: BodyLimit = BodyLimit { bytes: 16 << 20, ..ORDER_BODY };
 pub const SALE_BODY: BodyLimit = BodyLimit { bytes: 16 << 20, time: Duration::from_secs(60) };
+/// It has all of a backup's sales.
+pub const RESTORE_BODY: BodyLimit = BodyLimit { bytes: 512 << 20, ..SALE_BODY };
 
 pub async fn read_body(body: Body, limit: BodyLimit) -> Result<Bytes, Problem> {
     let too_large = || Problem::new(Code::TooLarge, format!("the body is over this call's limit of {}", limit.size()));

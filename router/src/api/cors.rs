@@ -13,6 +13,7 @@ use tower::{Layer, Service, service_fn};
 use tower_http::cors::{AllowOrigin, CorsLayer};
 
 use super::Answering;
+use super::observe::REQUEST_ID;
 use super::orders::{IDEMPOTENCY_KEY, PASS};
 
 /// The most that Chromium keeps a preflight's answer for.
@@ -41,8 +42,8 @@ pub fn allowing(
         CorsLayer::new()
             .allow_origin(AllowOrigin::list(origins.into_iter().map(|origin| origin.0)))
             .allow_methods([Method::GET, Method::POST])
-            .allow_headers([AUTHORIZATION, CONTENT_TYPE, IF_NONE_MATCH, IDEMPOTENCY_KEY, PASS])
-            .expose_headers([ETAG, RETRY_AFTER, IDEMPOTENCY_KEY])
+            .allow_headers([AUTHORIZATION, CONTENT_TYPE, IF_NONE_MATCH, IDEMPOTENCY_KEY, PASS, REQUEST_ID])
+            .expose_headers([ETAG, RETRY_AFTER, IDEMPOTENCY_KEY, REQUEST_ID])
             .max_age(PREFLIGHT_LIFE)
             .vary([ORIGIN])
     });

@@ -7,11 +7,11 @@ mod calls;
 mod cors;
 mod grpc;
 mod http;
+mod observe;
 mod orders;
 mod problem;
 mod server;
 mod tokens;
-mod watch;
 
 use std::convert::Infallible;
 use std::net::IpAddr;
@@ -32,7 +32,7 @@ use tokio::task::JoinSet;
 
 use self::address::Addresses;
 use self::auth::Doorman;
-use self::server::Server;
+use self::server::{Certificate, Server};
 use crate::limit::Limiter;
 use crate::{Rate, Router};
 
@@ -55,6 +55,7 @@ struct Api {
     doorman: Doorman,
     addresses: Addresses,
     buyer_limiter: Option<Limiter>,
+    certificate: Option<Certificate>,
 }
 
 /// The APIs, ready to be served.
@@ -68,13 +69,15 @@ impl Front {
     /// It follows changes to the keys and the certificate for as long as `tasks` is kept.
     pub fn new(router: Arc<Router>, options: Options, tasks: &mut JoinSet<()>) -> Result<Self> {
         let Options { issuer, origins, tls, buyer_limit, address_limit, proxies, max_connections } = options;
+        let certificate = tls.map(|files| files.follow(tasks)).transpose()?;
         let api = Api {
+            certificate: certificate.clone(),
             doorman: Doorman::new(&router.cluster, issuer, tasks)?,
             addresses: Addresses::new(address_limit, proxies),
             buyer_limiter: buyer_limit.map(Limiter::for_each_caller),
             router,
         };
-        Ok(Self { api: Arc::new(api), origins, server: Server::new(tls, max_connections, tasks)? })
+        Ok(Self { api: Arc::new(api), origins, server: Server { certificate, max_connections } })
     }
 
     /// Serves HTTP and gRPC on one port until `stop`, and then answers the requests that are under way.
@@ -82,7 +85,7 @@ impl Front {
         let Self { api, origins, server } = self;
         let routes = http::routes(api.clone()).merge(grpc::routes(api.clone()));
         let answer = move |request, peer| api.answer(&routes, request, peer);
-        server.serve(listener, cors::allowing(origins, answer), stop).await;
+        server.serve(listener, observe::observed(cors::allowing(origins, answer)), stop).await;
     }
 }
 

@@ -177,6 +177,7 @@ impl From<Failure> for Problem {
                 Code::InvalidState,
                 "the sale has had orders, so it can't be deleted. Pause it, or set its `ends_at`",
             ),
+            Failure::Objection(objection) => Self::new(Code::InvalidState, objection.0),
             Failure::Changed => Self::new(
                 Code::PreconditionFailed,
                 "the sale is not at the version that this change is for (`If-Match`). Read it again",
@@ -278,6 +279,11 @@ impl From<Refusal> for Problem {
                 Self::new(Code::RateLimited, "this buyer has given too many wrong answers. Wait for `Retry-After`")
                     .for_seconds(seconds)
             }
+            Refusal::NotEnded => Self::new(Code::InvalidState, "the sale has not ended"),
+            Refusal::Restoring => Self::new(
+                Code::Unavailable,
+                "the cluster is being restored from a backup. If that was cut short, run it again with the same file",
+            ),
             Refusal::PastMaximum(latest) => Invalid::new(
                 "expires_at",
                 format_args!("is past {}, the latest that `max_hold_seconds` allows", Time(latest)),

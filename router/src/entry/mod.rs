@@ -204,11 +204,6 @@ impl Router {
         if !listing.sale.is_queueing(self.now()) {
             return Ok(QueueLength { waiting: 0, admitted: 0 });
         }
-        let outlook = self.outlook_since(listing, Instant::now()).await;
-        let (lineup, admitted) = (&outlook.lineup, outlook.cursor()?.reach().admitted);
-        match lineup.missing() {
-            Some(shard) => Err(Failure::Unreachable(shard)),
-            None => Ok(QueueLength { waiting: lineup.waiting(admitted), admitted: lineup.admitted(admitted) }),
-        }
+        self.outlook_since(listing, Instant::now()).await.length()
     }
 }

@@ -10,6 +10,7 @@ use ledger::{GroupId, SaleNo, catalog};
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep, timeout_at};
 
+use super::QueueLength;
 use crate::directory::Listing;
 use crate::{Effort, Failure, Router};
 
@@ -47,7 +48,22 @@ pub struct Outlook {
     pub lineup: Lineup,
 }
 
+impl Usher {
+    /// As of the last round, if that was lately and reached every shard.
+    pub fn last_length(&self) -> Option<QueueLength> {
+        self.post.lock().outlook.as_ref().filter(|outlook| outlook.asked.elapsed() < STALE)?.length().ok()
+    }
+}
+
 impl Outlook {
+    pub fn length(&self) -> Result<QueueLength, Failure> {
+        let (lineup, admitted) = (&self.lineup, self.cursor()?.reach().admitted);
+        match lineup.missing() {
+            Some(shard) => Err(Failure::Unreachable(shard)),
+            None => Ok(QueueLength { waiting: lineup.waiting(admitted), admitted: lineup.admitted(admitted) }),
+        }
+    }
+
     pub fn cursor(&self) -> Result<&Cursor, Failure> {
         self.cursor.as_ref().ok_or(Failure::Unreachable(GroupId::CATALOG))
     }

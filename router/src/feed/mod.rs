@@ -4,7 +4,9 @@
 //! feed at once and none needs to remember anything. Real and test sales each have a schema with cursors of its own, so
 //! that either can be dropped and filled again.
 
+mod outlet;
 mod postgres;
+mod recorded;
 mod rows;
 mod schema;
 
@@ -15,8 +17,10 @@ use anyhow::{Context, Result};
 use futures_util::future::join_all;
 use ledger::GroupId;
 use ledger::shard::Command;
+pub(crate) use outlet::Outlet;
 pub use postgres::Postgres;
 use proto::query::{Tail, TailJournal};
+pub use recorded::Recorded;
 use rows::Chunk;
 use schema::Schema;
 use tokio::task::JoinSet;
@@ -33,6 +37,7 @@ const SHARD_PATIENCE: Duration = Duration::from_secs(20);
 const PASS_PATIENCE: Duration = Duration::from_secs(60);
 
 pub fn start(router: &Arc<Router>, postgres: &Postgres, tasks: &mut JoinSet<()>) {
+    router.feed.get_or_init(|| Outlet::new(postgres.clone()));
     for schema in [Schema::Real, Schema::Test] {
         tasks.spawn(Feed { router: router.clone(), postgres: postgres.clone(), schema }.run());
     }
@@ -54,11 +59,11 @@ struct Pass {
 /// The tail if it goes on from the cursor, or else what an operator needs to know.
 fn continuing(shard: GroupId, cursor: u64, tail: Result<Tail, Failure>) -> Result<Tail, String> {
     match tail {
-        Ok(tail) if cursor <= tail.backlog.last => Ok(tail),
+        Ok(tail) if cursor <= tail.end => Ok(tail),
         Ok(tail) => Err(format!(
             "Postgres has {shard} up to record {cursor}, but its journal ends at {}. The cluster's data is older than \
              Postgres: feed another database, or move this schema aside",
-            tail.backlog.last
+            tail.end
         )),
         Err(Failure::Damaged(_, why)) => Err(format!("the leader of {shard} can't read its journal: {why}")),
         Err(_) => Err(format!("{shard} can't be reached")),
@@ -71,7 +76,6 @@ impl Feed {
         while self.schema == Schema::Test && !self.has_ever_had_orders().await {
             sleep(RETRY_PAUSE).await;
         }
-        let is_up = metrics::gauge!("stockade_feed_up", "schema" => self.schema.name());
         let (mut client, mut last_trouble) = (None, Some(String::new()));
         loop {
             let pass = timeout(PASS_PATIENCE, self.pass(&mut client)).await.context("Postgres does not answer");
@@ -87,14 +91,14 @@ impl Feed {
                 }
                 None => tracing::info!("feeding schema {} in Postgres", self.schema),
             }
-            is_up.set(u8::from(trouble.is_none()));
+            self.router.feed.get().inspect(|outlet| outlet.note(self.schema, trouble.clone()));
             last_trouble = trouble;
             sleep(pause).await;
         }
     }
 
     async fn has_ever_had_orders(&self) -> bool {
-        let tails = join_all(self.router.cluster.shard_ids().map(|shard| self.tail(shard, u64::MAX))).await;
+        let tails = join_all(self.router.topology().shard_ids().map(|shard| self.tail(shard, u64::MAX))).await;
         tails.iter().flatten().any(|tail| tail.backlog.last > 0)
     }
 
@@ -113,19 +117,25 @@ impl Feed {
             None => fresh.insert(self.postgres.connect().await?),
         };
         let cluster = &self.router.cluster;
-        let cursors = self.schema.cursors(client, cluster).await?;
+        let cursors = self.schema.cursors(client, &cluster.id, self.router.topology().shard_count()).await?;
         let tails = join_all(cursors.iter().map(|(shard, cursor)| self.tail(*shard, *cursor))).await;
         let (mut pause, mut trouble, mut news) = (IDLE_PAUSE, None, Vec::new());
         for ((shard, cursor), tail) in cursors.into_iter().zip(tails) {
-            let Tail { orders, through, backlog } = match continuing(shard, cursor, tail) {
+            let Tail { orders, erased, through, backlog, .. } = match continuing(shard, cursor, tail) {
                 Ok(tail) => tail,
                 Err(why) => {
                     trouble = Some(why);
                     continue;
                 }
             };
-            let chunk =
-                Chunk { schema: self.schema, cluster: &cluster.id, shard, step: cursor..through, versions: &orders };
+            let chunk = Chunk {
+                schema: self.schema,
+                cluster,
+                shard,
+                step: cursor..through,
+                versions: &orders,
+                erased: &erased,
+            };
             if through > cursor && !rows::write(client, &chunk).await? {
                 // Another router is feeding, and is better left to it.
                 pause = RETRY_PAUSE;

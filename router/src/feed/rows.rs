@@ -1,5 +1,6 @@
 //! One chunk of a journal, as one transaction in Postgres.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::pin::Pin;
@@ -7,13 +8,14 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
-use ledger::{Amount, Currency, GroupId, Millis, Order};
+use ledger::{Amount, Currency, GroupId, Millis, Order, OrderId};
+use proto::cluster::Cluster;
 use rust_decimal::Decimal;
 use serde_json::value::RawValue;
 use tokio_postgres::binary_copy::BinaryCopyInWriter;
 use tokio_postgres::error::SqlState;
 use tokio_postgres::types::{Json, Type};
-use tokio_postgres::{Client, Transaction};
+use tokio_postgres::{Client, GenericClient, Transaction};
 
 use super::schema::Schema;
 
@@ -24,14 +26,17 @@ const END_STALLED_FEEDS: &str = "SELECT pg_terminate_backend(pid) FROM pg_stat_a
     WHERE usename = current_user AND datname = current_database() AND query LIKE 'COPY ' || $1 || '.%'
     AND state = 'active' AND wait_event = 'ClientRead' AND query_start < now() - interval '10 seconds'
     AND pid IN (SELECT pid FROM pg_locks WHERE relation = ($1 || '.feed_cursors')::regclass AND mode = 'RowExclusiveLock')";
+/// The table's statistics lag far behind during a sale, and the planner would scan all of it for each chunk.
+const BY_KEY: &str = "SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off; SET LOCAL enable_seqscan = off; SET LOCAL jit = off";
 
 /// The versions of orders between two positions of a shard's cursor.
 pub struct Chunk<'a> {
     pub schema: Schema,
-    pub cluster: &'a str,
+    pub cluster: &'a Cluster,
     pub shard: GroupId,
     pub step: Range<u64>,
     pub versions: &'a [Arc<Order>],
+    pub erased: &'a [OrderId],
 }
 
 /// Writes a chunk, unless the cursor has moved. Says whether it did.
@@ -51,13 +56,13 @@ pub async fn write(client: &mut Client, chunk: &Chunk<'_>) -> Result<bool> {
 }
 
 async fn attempt(client: &mut Client, chunk: &Chunk<'_>, overwrite: bool) -> Result<bool> {
-    let &Chunk { schema, cluster, shard, ref step, versions } = chunk;
+    let &Chunk { schema, cluster, shard, ref step, versions, erased } = chunk;
     let transaction = client.transaction().await?;
     transaction.batch_execute(TIMEOUTS).await?;
     let move_cursor =
         format!("UPDATE {schema}.feed_cursors SET position = $4 WHERE cluster = $1 AND shard = $2 AND position = $3");
     match transaction
-        .execute(&move_cursor, &[&cluster, &i32::from(shard.0), &(step.start as i64), &(step.end as i64)])
+        .execute(&move_cursor, &[&cluster.id, &i32::from(shard.0), &(step.start as i64), &(step.end as i64)])
         .await
     {
         Ok(0) => return Ok(false),
@@ -69,6 +74,7 @@ async fn attempt(client: &mut Client, chunk: &Chunk<'_>, overwrite: bool) -> Res
         moved => moved?,
     };
 
+    let versions = &*news(&transaction, schema, cluster.epoch, versions).await?;
     // Each order's last version in the chunk, and whether its first is there too.
     let mut latest = BTreeMap::new();
     for order in versions.iter().map(Arc::as_ref) {
@@ -82,11 +88,43 @@ async fn attempt(client: &mut Client, chunk: &Chunk<'_>, overwrite: bool) -> Res
         }
         insert_events(&transaction, schema, versions).await?;
         insert_orders(&transaction, schema, &of_kind(true)).await?;
-        update_orders(&transaction, schema, &of_kind(false)).await
+        update_orders(&transaction, schema, &of_kind(false)).await?;
+        erase(&transaction, schema, &Vec::from_iter(erased.iter().map(OrderId::to_string))).await
     };
     written.await.with_context(|| format!("can't write the orders of {shard}"))?;
     transaction.commit().await?;
     Ok(true)
+}
+
+/// Leaves out the versions that Postgres has from before a restore. It may know of a payment that the backup lacks, and
+/// the restored hold's expiry must not overwrite that.
+async fn news<'a>(
+    transaction: &Transaction<'_>,
+    schema: Schema,
+    epoch: u32,
+    versions: &'a [Arc<Order>],
+) -> Result<Cow<'a, [Arc<Order>]>> {
+    let restored: Vec<_> =
+        versions.iter().filter(|order| order.id.epoch != epoch).map(|order| order.id.to_string()).collect();
+    if restored.is_empty() {
+        return Ok(versions.into());
+    }
+    transaction.batch_execute(BY_KEY).await?;
+    let rows =
+        transaction.query(&format!("SELECT id, version FROM {schema}.orders WHERE id = ANY($1)"), &[&restored]).await?;
+    let known: BTreeMap<&str, i32> = rows.iter().map(|row| (row.get(0), row.get(1))).collect();
+    let is_new =
+        |order: &&Arc<Order>| known.get(&*order.id.text()).is_none_or(|known| *known < order.standing.version as i32);
+    Ok(versions.iter().filter(is_new).cloned().collect())
+}
+
+pub async fn erase(client: &impl GenericClient, schema: Schema, orders: &[String]) -> Result<()> {
+    if !orders.is_empty() {
+        let update =
+            format!("UPDATE {schema}.orders SET (buyer, reference, metadata) = ('', NULL, '{{}}') WHERE id = ANY($1)");
+        client.execute(&update, &[&orders]).await?;
+    }
+    Ok(())
 }
 
 fn time(millis: Millis) -> SystemTime {
@@ -208,8 +246,7 @@ async fn update_orders(transaction: &Transaction<'_>, schema: Schema, orders: &[
     if orders.is_empty() {
         return Ok(());
     }
-    // The table's statistics lag far behind during a sale, and the planner would scan all of it for each chunk.
-    transaction.batch_execute("SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off; SET LOCAL enable_seqscan = off; SET LOCAL jit = off").await?;
+    transaction.batch_execute(BY_KEY).await?;
     let update = format!(
         "UPDATE {schema}.orders SET (status, reference, version, expires_at, confirmed_at, updated_at) =
              (next.status, next.reference, next.version, next.expires_at, next.confirmed_at, next.updated_at)

@@ -5,14 +5,13 @@ use std::fmt;
 
 use anyhow::{Context, Result, ensure};
 use ledger::GroupId;
-use proto::cluster::Cluster;
 use tokio_postgres::error::SqlState;
 use tokio_postgres::{Client, Row};
 
 /// Each is run once, in order, with its schema on the search path. Released ones never change.
 const MIGRATIONS: &[&str] = &[include_str!("migration_1.sql")];
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Schema {
     Real,
     Test,
@@ -33,7 +32,7 @@ impl Schema {
     }
 
     /// How far the schema has each shard's journal. It is set up first if need be.
-    pub async fn cursors(self, client: &mut Client, cluster: &Cluster) -> Result<BTreeMap<GroupId, u64>> {
+    pub async fn cursors(self, client: &mut Client, cluster: &str, shards: u16) -> Result<BTreeMap<GroupId, u64>> {
         let query = format!(
             "SELECT shard, position FROM {self}.feed_cursors WHERE cluster = $1 AND shard <= $2
              AND (SELECT max(version) FROM {self}.feed_migrations) = {} AND {}",
@@ -41,15 +40,15 @@ impl Schema {
             self.has_its_keys()
         );
         loop {
-            let rows = match client.query(&query, &[&cluster.id, &i32::from(cluster.shard_count())]).await {
+            let rows = match client.query(&query, &[&cluster, &i32::from(shards)]).await {
                 Err(error) if error.code() == Some(&SqlState::UNDEFINED_TABLE) => Vec::new(),
                 rows => rows?,
             };
-            if rows.len() == usize::from(cluster.shard_count()) {
+            if rows.len() == usize::from(shards) {
                 let cursor = |row: &Row| (GroupId(row.get::<_, i32>(0) as u16), row.get::<_, i64>(1) as u64);
                 return Ok(rows.iter().map(cursor).collect());
             }
-            self.set_up(client, cluster).await.with_context(|| format!("can't set up schema {self}"))?;
+            self.set_up(client, cluster, shards).await.with_context(|| format!("can't set up schema {self}"))?;
         }
     }
 
@@ -60,7 +59,7 @@ impl Schema {
         tables.map(|table| format!("to_regclass('{self}.{table}_pkey') IS NOT NULL")).join(" AND ")
     }
 
-    async fn set_up(self, client: &mut Client, cluster: &Cluster) -> Result<()> {
+    async fn set_up(self, client: &mut Client, cluster: &str, shards: u16) -> Result<()> {
         let transaction = client.transaction().await?;
         // Routers that start together take turns.
         transaction.execute("SELECT pg_advisory_xact_lock(hashtext($1))", &[&self.name()]).await?;
@@ -87,7 +86,7 @@ impl Schema {
         );
         let add_cursors =
             "INSERT INTO feed_cursors SELECT $1, generate_series(1, $2::integer), 0 ON CONFLICT DO NOTHING";
-        transaction.execute(add_cursors, &[&cluster.id, &i32::from(cluster.shard_count())]).await?;
+        transaction.execute(add_cursors, &[&cluster, &i32::from(shards)]).await?;
         Ok(transaction.commit().await?)
     }
 }

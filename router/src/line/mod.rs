@@ -7,8 +7,7 @@ mod clock;
 mod queue;
 mod session;
 
-use std::error::Error;
-use std::future::pending;
+use std::collections::BTreeMap;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
@@ -17,6 +16,7 @@ use clock::Clock;
 use futures_util::StreamExt;
 use futures_util::future::join_all;
 use futures_util::stream::FuturesUnordered;
+use ledger::topology::NodeId;
 use ledger::{Few, GroupId, Millis, Rules};
 use parking_lot::Mutex;
 use proto::codec::{decode, encode};
@@ -51,9 +51,12 @@ pub enum Span {
     Wide,
 }
 
+pub type Replicas = BTreeMap<NodeId, Arc<dyn Node>>;
+
 pub struct Line<R: Rules> {
-    group: GroupId,
-    replicas: Vec<Arc<dyn Node>>,
+    pub group: GroupId,
+    replicas: Mutex<Replicas>,
+    replicas_changed: Notify,
     span: Span,
     queue: Queue<R>,
     clock: Clock,
@@ -66,17 +69,39 @@ pub struct Line<R: Rules> {
 
 #[derive(Clone, Copy, PartialEq)]
 enum Leader {
-    /// Its place among the replicas.
-    Known(usize),
+    Known(NodeId),
     NeverSeen(Instant),
     Lost(Instant),
 }
 
 impl<R: Rules> Line<R> {
-    pub(crate) fn new(group: GroupId, replicas: Vec<Arc<dyn Node>>, span: Span) -> Arc<Self> {
+    pub(crate) fn new(group: GroupId, span: Span) -> Arc<Self> {
         let leader = Mutex::new(Leader::NeverSeen(Instant::now()));
-        let (clock, leader_changed, last_error) = Default::default();
-        Arc::new(Self { group, replicas, span, queue: Queue::new(), clock, leader, leader_changed, last_error })
+        let (replicas, replicas_changed, clock, leader_changed, last_error) = Default::default();
+        Arc::new(Self {
+            group,
+            replicas,
+            replicas_changed,
+            span,
+            queue: Queue::new(),
+            clock,
+            leader,
+            leader_changed,
+            last_error,
+        })
+    }
+
+    pub(crate) fn set_replicas(&self, replicas: Replicas) {
+        let mut known = self.replicas.lock();
+        if !known.keys().eq(replicas.keys()) {
+            *known = replicas;
+            self.replicas_changed.notify_waiters();
+        }
+    }
+
+    /// How many commands wait for a batch.
+    pub(crate) fn waiting(&self) -> usize {
+        self.queue.size()
     }
 
     /// Works lines that have one leader when all is well. In a crowd their batches leave together, and so share
@@ -168,8 +193,8 @@ impl<R: Rules> Line<R> {
     /// What each replica that answers has, leader or not.
     pub(crate) async fn ask_all<Q: Question>(&self, question: Q, deadline: Instant) -> Vec<Q::Answer> {
         let inquiry = self.inquiry(question, true);
-        let asking =
-            (0..self.replicas.len()).map(|replica| timeout_at(deadline, self.ask_replica::<Q>(replica, &inquiry)));
+        let replicas: Vec<_> = self.replicas.lock().keys().copied().collect();
+        let asking = replicas.into_iter().map(|replica| timeout_at(deadline, self.ask_replica::<Q>(replica, &inquiry)));
         join_all(asking).await.into_iter().filter_map(|answer| answer.ok()??.ok()).collect()
     }
 
@@ -178,8 +203,9 @@ impl<R: Rules> Line<R> {
     }
 
     /// Gives `None` if it is worth asking again.
-    async fn ask_replica<Q: Question>(&self, replica: usize, inquiry: &Inquiry) -> Option<Result<Q::Answer, Failure>> {
-        match self.replicas[replica].ask(inquiry.clone()).await.map(|reply| reply.outcome) {
+    async fn ask_replica<Q: Question>(&self, replica: NodeId, inquiry: &Inquiry) -> Option<Result<Q::Answer, Failure>> {
+        let node = self.replicas.lock().get(&replica)?.clone();
+        match node.ask(inquiry.clone()).await.map(|reply| reply.outcome) {
             Ok(Some(Outcome::Answer(answer))) => decode(&answer.body).ok().map(Ok),
             Err(status) if status.code() == Code::DataLoss => {
                 Some(Err(Failure::Damaged(self.group, status.message().into())))
@@ -208,32 +234,37 @@ impl<R: Rules> Line<R> {
     }
 
     /// Waits for a replica that leads. It tries all at once, so that one which hangs costs no time.
-    async fn probe(&self, except: Option<usize>) -> (usize, Session<R>) {
-        let probe = |replica: usize| async move {
+    async fn probe(&self, except: Option<NodeId>) -> (NodeId, Session<R>) {
+        let probe = |(replica, node): (NodeId, Arc<dyn Node>)| async move {
             loop {
                 // A new connection takes several round trips.
                 match timeout(
                     if self.is_long() { 2 * PATIENCE } else { PATIENCE },
-                    Session::open(self.group, self.replicas[replica].as_ref()),
+                    Session::open(self.group, node.as_ref()),
                 )
                 .await
                 {
                     Ok(Ok(Some(session))) => return (replica, session),
-                    Ok(Err(status)) => *self.last_error.lock() = Some(root_cause(&status)),
+                    Ok(Err(status)) => *self.last_error.lock() = Some(proto::root_cause(&status)),
                     Ok(Ok(None)) | Err(_) => {}
                 }
                 sleep(RETRY_PAUSE).await;
             }
         };
-        let others = (0..self.replicas.len()).filter(|replica| Some(*replica) != except);
-        match others.map(probe).collect::<FuturesUnordered<_>>().next().await {
-            Some(found) => found,
-            None => pending().await,
+        loop {
+            let changed = self.replicas_changed.notified();
+            let others = self.replicas.lock().clone().into_iter().filter(|(replica, _)| Some(*replica) != except);
+            let mut probes: FuturesUnordered<_> = others.map(probe).collect();
+            tokio::select! {
+                biased;
+                Some(found) = probes.next() => return found,
+                () = changed => {}
+            }
         }
     }
 
     /// Meanwhile it fails the requests whose time is up, and tells the operator.
-    async fn find_leader(&self) -> (usize, Session<R>) {
+    async fn find_leader(&self) -> (NodeId, Session<R>) {
         self.last_error.lock().take();
         let (mut probing, mut reported) = (pin!(self.probe(None)), false);
         loop {
@@ -256,10 +287,6 @@ impl<R: Rules> Line<R> {
     }
 }
 
-fn root_cause(error: &(dyn Error + 'static)) -> String {
-    std::iter::successors(Some(error), |&error| error.source()).last().map(ToString::to_string).unwrap_or_default()
-}
-
 #[cfg(test)]
 mod tests {
     use futures_util::FutureExt;
@@ -269,7 +296,7 @@ mod tests {
 
     #[test]
     fn a_request_waits_for_an_election_and_not_for_a_shard_that_is_down() {
-        let line = Line::<Shard>::new(GroupId(1), Vec::new(), Span::Local);
+        let line = Line::<Shard>::new(GroupId(1), Span::Local);
         let call = || line.call(Command::Expire, &mut Effort::lasting(PATIENCE)).now_or_never();
         line.set_leader(Leader::Lost(Instant::now() + PATIENCE));
         assert!(call().is_none());

@@ -47,6 +47,7 @@ pub struct Session<R: Rules> {
     /// How long the first reply took.
     opening: Duration,
     in_flight: VecDeque<Flight<R>>,
+    has_stepped_down: bool,
 }
 
 /// A batch that has not been answered yet.
@@ -81,6 +82,7 @@ impl<R: Rules> Session<R> {
             heard: Instant::now(),
             opening: asked.elapsed(),
             in_flight: VecDeque::new(),
+            has_stepped_down: false,
         }))
     }
 
@@ -143,6 +145,17 @@ impl<R: Rules> Session<R> {
                 },
             }
         };
+        // A leader that has stepped down still says what became of each batch, which spares them the doubt.
+        while self.has_stepped_down
+            && let Some(Flight { sent, patience, .. }) = self.in_flight.front()
+            && let Ok(Ok(Some(reply))) = timeout_at(*sent + *patience, self.replies.try_next()).await
+        {
+            let unanswered = self.in_flight.len();
+            self.receive(Some(reply), queue, clock);
+            if self.in_flight.len() == unanswered {
+                break;
+            }
+        }
         for Flight { mut jobs, .. } in self.in_flight.into_iter().rev() {
             jobs.iter_mut().for_each(|job| job.effort.doubtful = true);
             queue.put_back(jobs);
@@ -165,6 +178,7 @@ impl<R: Rules> Session<R> {
             Outcome::Answer(answer) => answer,
             Outcome::NotLeader(_) => {
                 queue.put_back(self.in_flight.pop_front()?.jobs);
+                self.has_stepped_down = true;
                 return None;
             }
             Outcome::Unknown(_) => return None,

@@ -8,7 +8,7 @@ use anyhow::{Result, bail, ensure};
 use clap::builder::PossibleValuesParser;
 use clap::{Args, value_parser};
 use indicatif::{ProgressBar, ProgressStyle};
-use proto::cluster::Survive;
+use ledger::topology::Survive;
 use stockade_chaos::check::Promise;
 use stockade_chaos::plant::{BUGS, Nursery};
 use stockade_chaos::real::{self, Fault, Plan, failover, tour};

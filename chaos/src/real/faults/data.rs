@@ -10,7 +10,7 @@ use tokio::time::sleep;
 
 use super::Act;
 use crate::check::Promise;
-use crate::rig::{NODES, PATIENCE, Server, Signal, last_words, within};
+use crate::rig::{NODES, PATIENCE, Server, last_words, within};
 
 const WATCH: Duration = Duration::from_secs(6);
 /// With this many syncs since a point, to lose what came after it is to lose something that was confirmed.
@@ -60,10 +60,7 @@ impl Act<'_> {
         }
         // Long enough for its peers to hear how far it is.
         sleep(Duration::from_millis(300)).await;
-        server.signal(Signal::TERM);
-        let (status, log) = server.expect_exit(PATIENCE).await;
-        let evidence = || format!("{} did not stop cleanly on SIGTERM: {}", server.name, last_words(&log));
-        self.require(status.is_some_and(|status| status.success()), Promise::NoCrash, evidence);
+        self.stop_cleanly(server).await;
         true
     }
 

@@ -4,6 +4,7 @@ mod clocks;
 mod data;
 mod disks;
 mod network;
+mod operations;
 mod postgres;
 mod processes;
 mod regions;
@@ -74,6 +75,14 @@ pub enum Fault {
     PostgresRestart,
     /// Postgres goes back to a copy from seconds before
     PostgresRewind,
+    /// Each node in turn loses its data for good, and is replaced
+    ReplaceNodes,
+    /// A shard is added
+    AddShard,
+    /// Every node and router in turn gets SIGTERM, and is started again
+    RollingRestart,
+    /// A backup is taken through a slow network, and audited
+    Backup,
     /// A region is cut off from the others, and its router may restart meanwhile
     RegionCut,
     /// All of a region's machines lose power
@@ -175,6 +184,10 @@ impl Act<'_> {
             Fault::PostgresDown => self.take_postgres_down().await,
             Fault::PostgresRestart => self.restart_postgres().await,
             Fault::PostgresRewind => self.rewind_postgres().await,
+            Fault::ReplaceNodes => self.replace_nodes().await,
+            Fault::AddShard => self.add_shard().await,
+            Fault::RollingRestart => self.restart_in_turn().await,
+            Fault::Backup => self.back_up().await,
             Fault::RegionCut => self.cut_region().await,
             Fault::RegionLost => self.lose_region().await,
         }
@@ -193,8 +206,9 @@ impl Deck<'_> {
         if self.left.is_empty() {
             self.left = dice.shuffled(self.plan.faults.iter().copied());
         }
-        // Only a peer that was in touch after the copy was made can tell an old one, so that fault comes alone.
-        let alone = |fault: &&Fault| **fault == Fault::OldCopy;
+        // Only a peer that was in touch after the copy was made can tell an old one, and only with no other fault
+        // must no request fail.
+        let alone = |fault: &&Fault| matches!(fault, Fault::OldCopy | Fault::RollingRestart);
         let count = self.left.iter().take(wanted).take_while(|fault| !alone(fault)).count().max(1);
         self.left.drain(..count).collect()
     }

@@ -8,8 +8,9 @@ use serde_json::{Value, json};
 use tokio::time::sleep;
 
 use super::Act;
+use crate::check::Promise;
 use crate::real::client::{Reply, send};
-use crate::rig::{Harm, NODES, PATIENCE, ROUTERS, Server, Signal, within};
+use crate::rig::{Harm, NODES, PATIENCE, ROUTERS, Server, Signal, last_words, within};
 
 /// How long a fault waits for its moment.
 const WATCH: Duration = Duration::from_secs(8);
@@ -23,6 +24,13 @@ impl Act<'_> {
         Server::kill_all(servers);
         self.last().await;
         servers.iter().try_for_each(|server| server.start())
+    }
+
+    pub async fn stop_cleanly(&self, server: &Server) {
+        server.signal(Signal::TERM);
+        let (status, log) = server.expect_exit(PATIENCE).await;
+        let evidence = || format!("{} did not stop cleanly on SIGTERM: {}", server.name, last_words(&log));
+        self.require(status.is_some_and(|status| status.success()), Promise::NoCrash, evidence);
     }
 
     pub async fn kill_leader(&self) -> Result<()> {

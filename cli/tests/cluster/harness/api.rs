@@ -1,14 +1,17 @@
 //! A client of one router.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
+use std::path::Path;
+use std::process::Command;
 use std::time::{Duration, Instant};
 
-use futures_util::{StreamExt, stream};
+use futures_util::{FutureExt, StreamExt, stream};
 use reqwest::header::HeaderMap;
 use reqwest::{Method, RequestBuilder};
 use serde_json::{Value, json};
 
-use super::PATIENCE;
+use super::{PATIENCE, stockade};
 
 #[derive(Clone)]
 pub struct Api {
@@ -95,6 +98,28 @@ impl Api {
 
     pub fn with_key(&self, key: Option<&str>) -> Self {
         Self { key: key.map(Into::into), ..self.clone() }
+    }
+
+    /// The binary, as a client of this router.
+    pub fn command(&self, folder: &Path, arguments: &str) -> Command {
+        let mut command = stockade(folder, arguments);
+        command.env("STOCKADE_URL", &self.url).envs(self.key.iter().map(|key| ("STOCKADE_ADMIN_KEY", key)));
+        command
+    }
+
+    /// Has new buyers order for as long as the work lasts, with one attempt each, and gives what they were told.
+    pub async fn sell_during(&self, work: impl Future<Output = ()>) -> Vec<Answer> {
+        let is_done = Cell::new(false);
+        let queue = async |_| {
+            let mut answers = Vec::new();
+            while !is_done.get() {
+                answers.push(self.buy(&format!("u-{:x}", rand::random::<u64>())).await);
+                tokio::time::sleep(Duration::from_millis(20)).await;
+            }
+            answers
+        };
+        let (answers, ()) = tokio::join!(crowd(4, 4, queue), work.map(|()| is_done.set(true)));
+        answers.into_iter().flatten().collect()
     }
 
     pub fn request(&self, method: &str, path: &str) -> RequestBuilder {

@@ -7,8 +7,13 @@ use std::process::{Command, ExitStatus};
 
 use chaos::rig;
 use ledger::GroupId;
+use proto::certificates::Holder;
 use proto::keys::Keys;
+use proto::tls::Credentials;
+use serde_json::Value;
 use tempfile::TempDir;
+use tokio::task::spawn_blocking;
+use tonic::transport::Channel;
 
 use super::{Api, Signal, claims, hs256, own_host, until};
 
@@ -24,6 +29,12 @@ impl Process {
 
     pub fn signal(&self, signal: Signal) {
         self.running.borrow_mut().signal(signal);
+    }
+
+    /// Blocks.
+    pub fn end(&self, signal: Signal) {
+        self.signal(signal);
+        self.running.borrow_mut().wait();
     }
 
     pub fn log(&self) -> String {
@@ -129,17 +140,18 @@ impl Cluster {
     }
 
     fn ops_address(&self, name: &str) -> String {
-        format!("{}:1720{}", self.host, self.config.node_named(name).unwrap().id)
+        self.config.node_named(name).unwrap().address.replace(":1710", ":1720")
     }
 
     pub fn start_node(&mut self, name: &str) {
+        self.config = proto::cluster::Cluster::load(&self.path("cluster")).unwrap();
         let ops = self.ops_address(name);
         self.spawn(name, &format!("node --cluster cluster --name {name} --data data-{name} --ops-listen {ops}"));
     }
 
     /// All that are not running.
     pub fn start_nodes(&mut self) {
-        for node in self.config.nodes.clone() {
+        for node in self.config.founders.clone() {
             if !self.processes.contains_key(&node.name) {
                 self.start_node(&node.name);
             }
@@ -173,10 +185,10 @@ impl Cluster {
     /// The running nodes that say they lead a group.
     pub async fn leaders(&self, group: u16) -> Vec<String> {
         let mut leaders = Vec::new();
-        for node in self.config.nodes.iter().filter(|node| self.processes.contains_key(&node.name)) {
+        for node in self.config.nodes().filter(|node| self.processes.contains_key(&node.name)) {
             let request = Api::new(format!("http://{}", self.ops_address(&node.name)), None).request("GET", "/metrics");
             let metrics = async { request.send().await?.text().await }.await.unwrap_or_default();
-            let claim = format!("stockade_raft_is_leader{{node=\"{}\",group=\"{group}\"}} 1", node.id);
+            let claim = format!("stockade_raft_is_leader{{node=\"{}\",group=\"{group}\"}} 1", node.name);
             leaders.extend(metrics.contains(&claim).then(|| node.name.clone()));
         }
         leaders
@@ -192,9 +204,32 @@ impl Cluster {
         leaders.remove(0)
     }
 
+    /// With a router's certificate.
+    pub fn channel(&self, node: &str) -> Channel {
+        Credentials::follow(&self.config, Holder::Router)
+            .unwrap()
+            .channel(node, &self.config.node_named(node).unwrap().address)
+    }
+
+    /// For a node that is to be added, which is named by a letter too.
+    pub fn spec(&self, name: &str) -> String {
+        format!("{name}={}:1710{}", self.host, name.as_bytes()[0] - b'a')
+    }
+
+    /// With SIGTERM. It must end well.
+    pub async fn stop(&mut self, name: &str) {
+        self.processes[name].signal(Signal::TERM);
+        self.expect_exit(name).await;
+    }
+
+    pub async fn expect_exit(&mut self, name: &str) {
+        let mut process = self.processes.remove(name).unwrap();
+        assert!(process.exit().await.success());
+    }
+
     /// Buyers who all hash to this shard.
     pub fn buyers_on(&self, shard: u16, count: usize) -> Vec<String> {
-        let ring = router::Ring::new(&self.config.shard_ids().collect::<Vec<_>>());
+        let ring = router::Ring::new(&self.config.first_topology().shard_ids().collect::<Vec<_>>());
         (0..).map(|n| format!("u-{n}")).filter(|buyer| ring.home(buyer) == GroupId(shard)).take(count).collect()
     }
 
@@ -205,7 +240,13 @@ impl Cluster {
 
     /// A command that talks to this router.
     pub fn run(&self, api: &Api, arguments: &str) -> Output {
-        let mut command = stockade(self.folder.path(), arguments);
-        Output::of(command.env("STOCKADE_URL", &api.url).envs(api.key.iter().map(|key| ("STOCKADE_ADMIN_KEY", key))))
+        Output::of(&mut api.command(self.folder.path(), arguments))
+    }
+
+    /// The same, while the test's other work goes on. It must succeed, and gives its JSON.
+    pub async fn operate(&self, api: &Api, arguments: &str) -> Value {
+        let mut command = api.command(self.folder.path(), &format!("{arguments} --json"));
+        command.env("STOCKADE_CLUSTER", "cluster");
+        serde_json::from_str(&spawn_blocking(move || Output::of(&mut command)).await.unwrap().succeeds()).unwrap()
     }
 }

@@ -1,6 +1,7 @@
 mod api;
 mod cluster;
 mod jwt;
+mod machines;
 mod postgres;
 
 use std::fmt::Debug;
@@ -10,6 +11,7 @@ pub use api::{Answer, Api, crowd, order_of, tally};
 pub use chaos::rig::{Signal, own_host};
 pub use cluster::{Cluster, Output, Process, stockade};
 pub use jwt::{claims, hs256, jwt};
+pub use machines::{Machine, Machines};
 pub use postgres::Postgres;
 
 /// Far longer than anything takes. No test measures speed.

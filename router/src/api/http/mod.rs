@@ -1,5 +1,6 @@
 //! The HTTP API.
 
+mod cluster;
 mod entry;
 mod json;
 mod operator;
@@ -48,6 +49,11 @@ pub fn routes(api: Arc<Api>) -> axum::Router {
         .route("/v1/buyers/block", post(operator::block))
         .route("/v1/buyers/unblock", post(operator::unblock))
         .route("/v1/buyers/blocked", get(operator::blocked))
+        .route("/v1/buyers/erase", post(operator::erase))
+        .route("/v1/cluster", get(cluster::status).post(cluster::change))
+        .route("/v1/backups", post(cluster::cut))
+        .route("/v1/backups/journal", get(cluster::journal))
+        .route("/v1/backups/restore", post(cluster::restore))
         .route("/v1/time", get(time))
         .route("/healthz", get("ok\n"))
         .route("/readyz", get(ready))

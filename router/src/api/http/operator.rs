@@ -54,6 +54,11 @@ pub async fn blocked(State(api): State<Arc<Api>>, request: Request) -> Answer {
     Ok(json::reply(StatusCode::OK, &page))
 }
 
+pub async fn erase(State(api): State<Arc<Api>>, request: Request) -> Answer {
+    let erasure = api.router.erase(&buyer_in(&api, request).await?).await?;
+    Ok(json::reply(if erasure.postgres_pending.is_some() { StatusCode::ACCEPTED } else { StatusCode::OK }, &erasure))
+}
+
 pub async fn cancel_holds(State(api): State<Arc<Api>>, name: Named, request: Request) -> Answer {
     let buyer = buyer_in(&api, request).await?;
     Ok(json::reply(StatusCode::OK, &json!({"cancelled": api.router.cancel_holds(name.sale()?, buyer).await?})))

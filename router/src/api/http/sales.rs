@@ -165,7 +165,7 @@ pub async fn audit(State(api): State<Arc<Api>>, name: Named, headers: HeaderMap)
     api.doorman.admit(&headers, Role::Admin).await?;
     let (audit, feed_pending) = api.router.audit(name.sale()?).await?;
     let mut answer = json!({ "balanced": audit.balanced, "feed_pending": feed_pending, "items": audit.items });
-    if let regions @ [_, _, ..] = &api.router.cluster.regions()[..] {
+    if let regions @ [_, _, ..] = &api.router.topology().regions[..] {
         answer["regions"] = regions.iter().map(|region| (region.name.as_str(), json!(region.shards))).collect();
     }
     Ok(json::reply(StatusCode::OK, &answer))

@@ -3,7 +3,7 @@
 //! A timer and a signal for each connection would do the same, and be polled at every request.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use tokio::sync::oneshot;
@@ -23,9 +23,14 @@ pub struct Activity {
     opened: Instant,
     /// In milliseconds after that, counted from 1. 0 before the first.
     last_request: AtomicU64,
+    is_ending: AtomicBool,
 }
 
 impl Activity {
+    pub fn is_ending(&self) -> bool {
+        self.is_ending.load(Relaxed)
+    }
+
     pub fn begin_request(self: &Arc<Self>) -> Arc<Self> {
         self.last_request.store(self.opened.elapsed().as_millis() as u64 + 1, Relaxed);
         self.clone()
@@ -76,8 +81,10 @@ impl Leases {
         if self.all.len() >= self.most {
             self.make_room();
         }
-        let (activity, (cut, ended)) =
-            (Arc::new(Activity { opened: Instant::now(), last_request: 0.into() }), oneshot::channel());
+        let (activity, (cut, ended)) = (
+            Arc::new(Activity { opened: Instant::now(), last_request: 0.into(), is_ending: false.into() }),
+            oneshot::channel(),
+        );
         self.all.push(Lease { cut, activity: activity.clone() });
         (activity, ended)
     }
@@ -90,6 +97,11 @@ impl Leases {
             self.all.sort_by_cached_key(|lease| (lease.is_busy(), !is_silent(lease), lease.idle_since()));
             self.all.drain(..surplus).filter(|lease| !lease.is_busy()).for_each(Lease::cut);
         }
+    }
+
+    /// Makes each connection's next answer its last.
+    pub fn give_notice(&self) {
+        self.all.iter().for_each(|lease| lease.activity.is_ending.store(true, Relaxed));
     }
 
     pub fn review(&mut self, now: Instant) {

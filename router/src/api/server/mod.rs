@@ -10,27 +10,25 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Result;
 use axum::extract::Request;
+use axum::http::header::CONNECTION;
+use axum::http::{HeaderValue, Version};
 use axum::response::Response;
-use futures_util::FutureExt;
+use futures_util::TryFutureExt;
 use futures_util::future::{Either, select};
 use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use hyper_util::server::conn::auto;
 use hyper_util::service::TowerToHyperService;
 use leases::Leases;
-pub use tls::TlsFiles;
+pub use tls::{Certificate, TlsFiles};
 use tokio::net::{TcpListener, TcpSocket, lookup_host};
 use tokio::sync::Semaphore;
-use tokio::task::JoinSet;
-use tokio::time::{Instant, MissedTickBehavior, interval, sleep, timeout};
-use tokio_rustls::TlsAcceptor;
+use tokio::time::{Instant, MissedTickBehavior, interval, timeout};
 use tokio_util::either::Either as Stream;
 use tokio_util::task::TaskTracker;
 
 use super::body::with_body;
-use super::watch::Watched;
 
 const BACKLOG: u32 = 8192;
 pub const MAX_CONNECTIONS: usize = 65_536;
@@ -41,12 +39,14 @@ const MAX_STREAMS: u32 = 1024;
 /// Lets a full batch arrive in time over a long link.
 const WINDOW_BYTES: u32 = 4 << 20;
 const FRAME_BYTES: u32 = 256 << 10;
+/// A connection that is closed as a request arrives fails it. So each first has this long to end after an answer.
+const NOTICE: Duration = Duration::from_secs(1);
 /// Longer than any order call takes.
-const DRAIN_TIMEOUT: Duration = Duration::from_secs(10);
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(9);
 
 pub struct Server {
-    tls: Option<Watched<TlsAcceptor>>,
-    max_connections: usize,
+    pub certificate: Option<Certificate>,
+    pub max_connections: usize,
 }
 
 /// Listens on `HOST:PORT`, with room for a crowd that connects all at once.
@@ -64,7 +64,7 @@ pub async fn route(routes: axum::Router, request: Request) -> Result<Response, I
 
 /// Serves these routes until `stop`.
 pub async fn serve_routes(listener: TcpListener, routes: axum::Router, stop: impl Future<Output = ()>) {
-    let server = Server { tls: None, max_connections: MAX_CONNECTIONS };
+    let server = Server { certificate: None, max_connections: MAX_CONNECTIONS };
     server.serve(listener, move |request, _| route(routes.clone(), request), stop).await;
 }
 
@@ -78,10 +78,6 @@ fn protocols() -> auto::Builder<TokioExecutor> {
 }
 
 impl Server {
-    pub fn new(tls: Option<TlsFiles>, max_connections: usize, tasks: &mut JoinSet<()>) -> Result<Self> {
-        Ok(Self { tls: tls.map(|files| files.follow(tasks)).transpose()?, max_connections })
-    }
-
     /// Serves until `stop`, then takes no new connection and answers the requests that are under way.
     pub async fn serve<F: Future<Output = Result<Response, Infallible>> + Send + 'static>(
         self,
@@ -96,25 +92,34 @@ impl Server {
         loop {
             let accept = async { (room.clone().acquire_owned().await, listener.accept().await) };
             let (place, accepted) = tokio::select! {
-                () = &mut stop => break,
-                accepted = accept => accepted,
+                biased;
                 _ = review.tick() => {
                     leases.review(Instant::now());
                     continue;
                 }
+                // Ahead of the stop, since closing the listener resets the connections that it has yet to hand over.
+                accepted = accept => accepted,
+                () = &mut stop => break,
             };
             let Ok((stream, peer)) = accepted.inspect_err(|error| tracing::warn!("can't accept a connection: {error}"))
             else {
-                sleep(Duration::from_millis(100)).await;
+                if timeout(Duration::from_millis(100), &mut stop).await.is_ok() {
+                    break;
+                }
                 continue;
             };
             let _ = stream.set_nodelay(true);
             let ((activity, mut ended), answer) = (leases.grant(), answer.clone());
-            let service = service_fn(move |request| {
-                let under_way = activity.begin_request();
-                answer(with_body(request), peer.ip()).inspect(|_| drop(under_way))
+            let service = service_fn(move |request: Request<_>| {
+                let (under_way, can_close) = (activity.begin_request(), request.version() < Version::HTTP_2);
+                answer(with_body(request), peer.ip()).map_ok(move |mut response| {
+                    if can_close && under_way.is_ending() {
+                        response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+                    }
+                    response
+                })
             });
-            let (http, tls) = (http.clone(), self.tls.as_ref().map(|tls| tls.read().clone()));
+            let (http, tls) = (http.clone(), self.certificate.as_ref().map(Certificate::acceptor));
             // A client that hangs up or speaks nonsense is its own business.
             tasks.spawn(async move {
                 let _place = place;
@@ -132,8 +137,11 @@ impl Server {
                 }
             });
         }
-        drop((listener, leases));
+        drop(listener);
         tasks.close();
+        leases.give_notice();
+        let _ = timeout(NOTICE, tasks.wait()).await;
+        drop(leases);
         if timeout(DRAIN_TIMEOUT, tasks.wait()).await.is_err() {
             tracing::warn!("some connections were still busy after {DRAIN_TIMEOUT:?}, and are cut off");
         }

@@ -1,7 +1,10 @@
-//! The catalog: the sales, their terms, the stock that has been put on sale, their queues' cursors, and who is blocked.
+//! The catalog: the sales, their terms, the stock that has been put on sale, their queues' cursors, who is blocked, and
+//! the cluster's topology.
 //!
 //! A router works out the next terms from the current ones and proposes them on condition that the version has not
 //! moved. So checking terms, which takes tables that change between releases, is no part of `decide`.
+
+mod restore;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -11,7 +14,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::queue::{Cursor, Rank};
 use crate::terms::Terms;
-use crate::{Decision, Flows, Millis, Moment, Phase, Receipt, Region, Rules, Sale, SaleNo, Secret, Slot, Text};
+use crate::topology::Topology;
+use crate::{
+    Decision, Flows, LINES_PER_ENTRY, Millis, Moment, Phase, Receipt, Region, Rules, Sale, SaleNo, Secret, Slot, Text,
+};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Command {
@@ -50,6 +56,16 @@ pub enum Command {
         buyer: Text,
         is_blocked: bool,
     },
+    /// Takes the topology, if it is the next version.
+    Arrange(Arc<Topology>),
+    /// Keeps a new cluster for the backup with this id. No sale can be created until it is restored.
+    BeginRestore(u64),
+    /// Takes in the backup's sales, paused and in this epoch.
+    FinishRestore {
+        backup: u64,
+        epoch: u32,
+        catalog: Box<Catalog>,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -60,6 +76,7 @@ pub enum Reply {
     Stale,
     Cursor(Cursor),
     Done,
+    Restoring,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -67,7 +84,17 @@ pub enum Event {
     Stored(Arc<Sale>),
     Deleted(SaleNo),
     Advanced(SaleNo, Cursor),
-    Blocked { buyer: Text, is_blocked: bool },
+    Blocked {
+        buyer: Text,
+        is_blocked: bool,
+    },
+    Arranged(Arc<Topology>),
+    RestoreBegun(u64),
+    /// The backup's sales follow, and count on from these.
+    Restored {
+        revision: u64,
+        last_no: SaleNo,
+    },
 }
 
 /// What a copy of the catalog needs to catch up.
@@ -78,6 +105,7 @@ pub struct Changes {
     pub deleted: Vec<SaleNo>,
     /// The buyers who were blocked, or with `false`, unblocked.
     pub blocks: Vec<(Text, bool)>,
+    pub topology: Option<Arc<Topology>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -92,6 +120,10 @@ pub struct Catalog {
     /// Each buyer's last block or unblock, by its revision.
     blocks: BTreeMap<u64, (Text, bool)>,
     block_revisions: BTreeMap<Text, u64>,
+    /// `None` for as long as it is the first version.
+    topology: Option<Arc<Topology>>,
+    /// The backup that the cluster was started from, and whether all of it is in.
+    restore: Option<(u64, bool)>,
 }
 
 impl Catalog {
@@ -104,7 +136,20 @@ impl Catalog {
             stored: self.sales.values().filter(|sale| sale.revision > revision).cloned().collect(),
             deleted: self.deleted.iter().filter(|(_, at)| **at > revision).map(|(sale, _)| *sale).collect(),
             blocks: self.blocks.range(revision + 1..).map(|(_, block)| block.clone()).collect(),
+            topology: self.topology.clone(),
         }
+    }
+
+    pub fn topology(&self) -> Option<&Arc<Topology>> {
+        self.topology.as_ref()
+    }
+
+    pub fn sales(&self) -> impl Iterator<Item = &Arc<Sale>> {
+        self.sales.values()
+    }
+
+    pub fn has_deleted(&self, sale: SaleNo) -> bool {
+        self.deleted.contains_key(&sale)
     }
 
     fn at_version(&self, sale: SaleNo, version: u64) -> Option<&Sale> {
@@ -132,6 +177,7 @@ impl Catalog {
             secret,
             created_at: now,
             version: 1,
+            changed_at: now,
             revision: 0,
             paused: false,
             terms: terms.clone(),
@@ -200,12 +246,18 @@ impl Rules for Catalog {
 
     fn decide(&self, command: &Command, now: Millis) -> Decision<Self> {
         match command {
+            Command::Create { .. } if matches!(self.restore, Some((_, false))) => Decision::only(Reply::Restoring),
             Command::Create { id, epoch, regions, secret, terms } => {
                 self.store(self.create(id, *epoch, regions, *secret, terms, now))
             }
             Command::Update { sale, version, terms, paused, receipts } => {
-                let next =
-                    |old: &Sale| Sale { version: version + 1, terms: terms.clone(), paused: *paused, ..old.clone() };
+                let next = |old: &Sale| Sale {
+                    version: version + 1,
+                    changed_at: now,
+                    terms: terms.clone(),
+                    paused: *paused,
+                    ..old.clone()
+                };
                 self.store(self.at_version(*sale, *version).and_then(|old| settle(next(old), receipts)))
             }
             Command::Receive { sale, receipts } => {
@@ -224,12 +276,22 @@ impl Rules for Catalog {
             Command::Block { buyer, is_blocked } => {
                 Decision::with(Reply::Done, Event::Blocked { buyer: buyer.clone(), is_blocked: *is_blocked })
             }
+            Command::Arrange(next) => match &self.topology {
+                Some(known) if known == next => Decision::only(Reply::Done),
+                known if known.as_ref().map_or(1, |known| known.version) + 1 == next.version => {
+                    Decision::with(Reply::Done, Event::Arranged(next.clone()))
+                }
+                _ => Decision::only(Reply::Stale),
+            },
+            Command::BeginRestore(backup) => self.begin_restore(*backup),
+            Command::FinishRestore { backup, epoch, catalog } => self.finish_restore(*backup, *epoch, catalog, now),
         }
     }
 
     fn lines_of(command: &Command) -> usize {
         match command {
             Command::Create { terms, .. } | Command::Update { terms, .. } => terms.items.len(),
+            Command::FinishRestore { .. } => LINES_PER_ENTRY,
             _ => 1,
         }
     }
@@ -254,8 +316,9 @@ impl Rules for Catalog {
                 }
             }
             Event::Deleted(no) => {
-                let sale = self.sales.remove(no).expect("only a stored sale is deleted");
-                self.numbers.remove(&sale.id);
+                if let Some(sale) = self.sales.remove(no) {
+                    self.numbers.remove(&sale.id);
+                }
                 self.cursors.remove(no);
                 self.deleted.insert(*no, self.revision);
             }
@@ -265,6 +328,12 @@ impl Rules for Catalog {
                     self.blocks.remove(&earlier);
                 }
                 self.blocks.insert(self.revision, (buyer.clone(), *is_blocked));
+            }
+            Event::Arranged(topology) => self.topology = Some(topology.clone()),
+            Event::RestoreBegun(backup) => self.restore = Some((*backup, false)),
+            Event::Restored { revision, last_no } => {
+                (self.revision, self.last_no) = (*revision, *last_no);
+                self.restore = self.restore.map(|(backup, _)| (backup, true));
             }
         }
     }
