@@ -84,8 +84,7 @@ impl Findings {
         let before = self.0.len();
         for NodeStatus { name, trouble, keeps, .. } in &status.nodes {
             let level = if *keeps == 0 { Level::Warning } else { Level::Failure };
-            let remedy =
-                "Start it, or mend the network. If its data is lost, run `stockade cluster replace` with its name.";
+            let remedy = "Start it, or mend the network. If it has run before and its data is lost, run `stockade cluster replace`.";
             trouble
                 .iter()
                 .for_each(|trouble| self.note("majorities", level, format!("node {name} is down: {trouble}"), remedy));
@@ -102,7 +101,7 @@ impl Findings {
             Level::Failure,
             &|group| group.leader.is_none(),
             "no leader",
-            "Bring back a majority of their nodes.",
+            "Bring back a majority of their nodes. If most of their data is lost, restore a backup into a new cluster.",
         );
         of_groups(
             Level::Failure,
@@ -229,6 +228,10 @@ impl Doctor {
     pub async fn run(self) -> Result<()> {
         let (status, mut findings) = (self.target.client()?.cluster_status().await?, Findings::default());
         findings.majorities(&status);
+        if status.restoring {
+            let remedy = "If it was cut short, run `stockade restore` again with the same file.";
+            findings.note("restore", Level::Failure, "a restore has begun, and is not done", remedy);
+        }
         findings.machines(&status);
         findings.postgres(&status);
         let count = |level| findings.0.iter().filter(|finding| finding.level == level).count();

@@ -48,7 +48,8 @@ impl OpsListen {
             loop {
                 metrics::gauge!("stockade_build_info", "version" => VERSION).set(1);
                 tokio::time::sleep(Duration::from_secs(5)).await;
-                upkeep.run_upkeep();
+                // Only a rendering notices the gauges that are no longer set. It empties the histograms' buffers too.
+                upkeep.render();
             }
         });
         Ok(Ops(Some((listen(address, "--ops-listen").await?, metrics))))

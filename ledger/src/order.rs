@@ -4,6 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Amount, Currency, Few, ItemNo, Millis, OrderId, Text, Units};
 
+/// Seconds since then fit Postgres's `integer` until 2094.
+const START_OF_2026: Millis = 1_767_225_600_000;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Status {
     Held,
@@ -48,6 +51,8 @@ pub struct Standing {
     pub(crate) restocked: bool,
     /// A late confirm has failed. The shop has paid the money back, so no later one may succeed.
     pub(crate) lapsed: bool,
+    /// It is from a backup, so the versions after this one may have been given out and lost.
+    pub(crate) restored: bool,
 }
 
 /// Where an order's units are counted.
@@ -127,9 +132,11 @@ impl Order {
         self.lines.iter().map(|line| Units { item: line.label.item, count: line.quantity.into() })
     }
 
-    /// The next version of this order.
+    /// The next version of this order. After a restore its number is the time, which is above any that was lost.
     pub(crate) fn moved_to(mut self, status: Status, now: Millis) -> Self {
-        self.standing = Standing { version: self.standing.version + 1, status, updated_at: now, ..self.standing };
+        let least = if self.standing.restored { u32::try_from((now - START_OF_2026) / 1000).unwrap_or(0) } else { 0 };
+        let version = least.max(self.standing.version + 1);
+        self.standing = Standing { version, status, updated_at: now, restored: false, ..self.standing };
         self
     }
 }

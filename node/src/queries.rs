@@ -79,7 +79,7 @@ async fn stretch(group: &Group, ReadJournal { first, through }: ReadJournal) -> 
     }
     journal.sync().await?;
     let records = block_in_place(|| journal.lend(first..=through))?;
-    Ok(records.map(|records| Stretch { records, seat: group.seat.into(), is_scrubbing }))
+    Ok(records.map(|records| Stretch { records, is_scrubbing }))
 }
 
 async fn tail(shard: &Replica<Shard>, TailJournal { test, after }: TailJournal) -> io::Result<Tail> {

@@ -36,7 +36,7 @@ impl Node {
         loop {
             let topology = topologies.borrow_and_update().clone();
             if topology.node(peers.me).is_none() {
-                return self.leave(&topology, &mut roster).await;
+                return self.leave(peers, &topology, &mut roster).await;
             }
             for member in &topology.nodes {
                 let connect = || self.credentials.channel(&member.name, self.cluster.address_of(member));
@@ -51,13 +51,11 @@ impl Node {
     }
 
     /// One that was replaced while it was away still has its data, which is the operator's to delete.
-    async fn leave(&self, topology: &Topology, roster: &mut Roster) -> Result<()> {
+    async fn leave(&self, peers: &Arc<Peers>, topology: &Topology, roster: &mut Roster) -> Result<()> {
         if topology.node_named(&self.name).is_ok() {
             return Err(store::no_member().into());
         }
-        for group in self.all_groups().into_iter().map(|group| group.id).collect::<Vec<_>>() {
-            self.stop_replica(group, roster).await?;
-        }
+        self.take_seats(peers, topology, roster).await?;
         tracing::info!("node {} has been removed from the cluster. Its data folder can be deleted", self.name);
         Ok(())
     }

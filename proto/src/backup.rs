@@ -25,9 +25,7 @@ pub struct Cut {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Stretch {
     pub records: Vec<Bytes>,
-    /// The replica that they are from.
-    pub seat: u64,
-    /// Then they may follow only its own earlier ones: see [`ledger::shard::Scrubber`].
+    /// Then they may still have something that was dropped or erased.
     pub is_scrubbing: bool,
 }
 

@@ -119,7 +119,7 @@ impl Cluster {
     pub fn node_named(&self, name: &str) -> Result<&NodeSpec> {
         self.nodes().find(|node| node.name == name).with_context(|| {
             let names: Vec<_> = self.nodes().map(|node| node.name.as_str()).collect();
-            format!("{CONFIG_FILE} has no node named {name:?}. Its nodes are: {}", names.join(", "))
+            format!("{CONFIG_FILE} has no node named {name:?}. Its nodes are: {}. `stockade cluster add` puts a new one there", names.join(", "))
         })
     }
 

@@ -16,7 +16,7 @@ impl Router {
     pub(crate) async fn change_cluster(&self, change: &Change) -> Result<(), Failure> {
         let mut effort = Effort::lasting(BUDGET);
         let changed = self.commit_change(change, &mut effort).await;
-        effort.conclude(changed)
+        effort.conclude(changed).inspect(|()| tracing::info!(?change, "the cluster was changed"))
     }
 
     async fn commit_change(&self, change: &Change, effort: &mut Effort) -> Result<(), Failure> {

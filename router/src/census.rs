@@ -44,10 +44,11 @@ impl Census {
         claims.max_by_key(|(_, lead)| lead.term)
     }
 
-    /// By its leader's word, which counts only if that knows this topology.
-    pub fn has_its_seats(&self, group: GroupId) -> bool {
-        let known_to = |node| Some(self.answers[&node].as_ref().ok()?.report.topology.as_ref()?.version);
-        self.lead(group).is_some_and(|(node, lead)| lead.is_settled && known_to(node) == Some(self.topology.version))
+    /// The version of the topology by which its leader says so, if that has the group where this one does.
+    pub fn has_its_seats(&self, group: GroupId) -> Option<u32> {
+        let (node, _) = self.lead(group).filter(|(_, lead)| lead.is_settled)?;
+        let known = self.answers[&node].as_ref().ok()?.report.topology.as_ref()?;
+        (known.placement(group).seats == self.topology.placement(group).seats).then_some(known.version)
     }
 
     /// How far a node's clock is ahead of the middle one of the nodes', or with `None`, the router's.
@@ -98,8 +99,9 @@ impl Router {
             let census = self.census().await;
             let topology = &census.topology;
             census.publish();
-            let is_done =
-                |group: &GroupId| !topology.placement(*group).vacated.is_empty() && census.has_its_seats(*group);
+            let is_done = |group: &GroupId| {
+                !topology.placement(*group).vacated.is_empty() && census.has_its_seats(*group) == Some(topology.version)
+            };
             let done: Vec<_> = topology.group_ids().filter(is_done).collect();
             // It must hold twice: a leader that has just been deposed may not know of its successor's changes.
             let sure: Vec<_> = done

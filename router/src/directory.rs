@@ -53,6 +53,7 @@ pub struct Directory {
 #[derive(Default)]
 struct Index {
     revision: Option<u64>,
+    is_restoring: bool,
     by_id: BTreeMap<Text, Arc<Listing>>,
     by_no: BTreeMap<SaleNo, Arc<Listing>>,
     deleted: BTreeSet<SaleNo>,
@@ -67,6 +68,11 @@ fn onwards(after: Option<&str>) -> (Bound<&str>, Bound<&str>) {
 impl Directory {
     pub fn is_loaded(&self) -> bool {
         self.index.read().revision.is_some()
+    }
+
+    /// Until a restore is done, nothing may be said not to exist.
+    pub fn check_restored(&self) -> Result<(), Failure> {
+        if self.index.read().is_restoring { Err(Refusal::Restoring.into()) } else { Ok(()) }
     }
 
     pub fn by_id(&self, id: &str) -> Option<Arc<Listing>> {
@@ -120,7 +126,7 @@ impl Directory {
         changes.deleted.into_iter().for_each(|no| index.remove(no));
         changes.stored.into_iter().for_each(|sale| index.store(sale));
         if index.revision < Some(changes.revision) {
-            index.revision = Some(changes.revision);
+            (index.revision, index.is_restoring) = (Some(changes.revision), changes.is_restoring);
             for (buyer, is_blocked) in changes.blocks {
                 _ = if is_blocked { index.blocked.insert(buyer) } else { index.blocked.remove(&buyer) };
             }
@@ -215,6 +221,7 @@ impl Router {
             return Ok(listing);
         }
         Box::pin(self.refresh(deadline)).await?;
+        self.directory.check_restored()?;
         look(&self.directory).ok_or_else(|| Refusal::SaleNotFound.into())
     }
 

@@ -47,7 +47,7 @@ impl Router {
         };
         erasure.postgres_pending = match self.feed.get() {
             Some(feed) => feed.erase(buyer, is_running).await.err().map(|error| format!("{error:#}")),
-            None => self.expects_feed().then(|| "this router has no --postgres".into()),
+            None => self.expects_feed().then(|| "this router has no --postgres, so use one that has".into()),
         };
         Ok(erasure)
     }

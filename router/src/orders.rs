@@ -204,6 +204,7 @@ impl Router {
         if self.fleet.shard(id.shard).is_none() && (1..=MAX_SHARDS).contains(&id.shard.0) {
             Box::pin(self.refresh(start + BUDGET)).await?;
         }
+        self.directory.check_restored()?;
         self.fleet.shard(id.shard).map(drop).ok_or_else(|| Refusal::OrderNotFound.into())
     }
 

@@ -17,6 +17,8 @@ pub struct Status {
     pub retention_seconds: Option<Millis>,
     /// Every group has a leader, and is on the nodes that it should be on.
     pub settled: bool,
+    /// A restore has begun and is not done.
+    pub restoring: bool,
     pub nodes: Vec<NodeStatus>,
     pub groups: Vec<GroupStatus>,
     pub router: RouterStatus,
@@ -49,6 +51,8 @@ pub struct GroupStatus {
     pub nodes: Vec<String>,
     /// Those of them that have their vote and keep up.
     pub in_step: Vec<String>,
+    /// The nodes that it is moving away from. It may still need their votes.
+    pub leaving: Vec<String>,
     pub settled: bool,
 }
 
@@ -92,8 +96,9 @@ impl Census {
             leader: lead.and_then(|(node, _)| name(node)),
             nodes: placement.seats.iter().filter_map(|seat| name(seat.node)).collect(),
             in_step: placement.seats.iter().filter(is_in_step).filter_map(|seat| name(seat.node)).collect(),
+            leaving: placement.vacated.iter().filter_map(|seat| name(seat.node)).collect(),
             settled: placement.vacated.is_empty()
-                && self.has_its_seats(group)
+                && self.has_its_seats(group).is_some()
                 && lead.is_some_and(|(node, _)| {
                     self.topology.is_serving(node) || !self.topology.is_serving(placement.seats[0].node)
                 }),
@@ -131,6 +136,7 @@ impl Router {
             shards_per_region: topology.regions[0].shards.len(),
             retention_seconds: topology.retention.map(|retention| retention / 1000),
             settled: groups.iter().all(|group| group.settled),
+            restoring: self.directory.check_restored().is_err(),
             nodes: topology.nodes.iter().map(|member| self.node_status(&census, &groups, member)).collect(),
             groups,
             router: RouterStatus {

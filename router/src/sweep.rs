@@ -46,8 +46,8 @@ impl Router {
 
     /// Deletes the sales that have been kept for long enough, and has the shards forget the deleted ones.
     async fn tidy(&self, listings: &[Arc<Listing>], survey: &Survey) {
-        let unaware: Vec<_> =
-            survey.0.iter().filter(|(_, digest)| self.feed.get().is_some() && !digest.expects_feed).collect();
+        let has_feed = self.feed.get().is_some() || self.expects_feed();
+        let unaware: Vec<_> = survey.0.iter().filter(|(_, digest)| has_feed && !digest.expects_feed).collect();
         if !unaware.is_empty() {
             let tell = async |shard: &GroupId| {
                 self.shard(*shard).call(shard::Command::ExpectFeed, &mut Effort::lasting(INTERVAL)).await

@@ -9,6 +9,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::books::Books;
+use super::time;
 use crate::output::{say, table};
 
 const ROWS_SHOWN: usize = 20;
@@ -28,6 +29,13 @@ fn row(order: &Recorded) -> Value {
     json!({"id": id.text(), "sale": sale, "buyer": buyer, "status": status.name(), "reference": reference})
 }
 
+impl Books {
+    /// A later order of another epoch is from an earlier restore of this backup, and took the same units.
+    fn should_have(&self, Recorded { id, created_at, .. }: &Recorded) -> bool {
+        if id.epoch == self.cut.epoch { !self.catalog.has_deleted(id.sale) } else { *created_at > self.cut.taken_at }
+    }
+}
+
 pub async fn compare(books: &Books, postgres: &Postgres) -> Result<Lacking> {
     let (mut lacking, mut units) = (Lacking::default(), BTreeMap::<_, i64>::new());
     let visit = |recorded: Recorded| match books.order(recorded.id) {
@@ -39,10 +47,11 @@ pub async fn compare(books: &Books, postgres: &Postgres) -> Result<Lacking> {
             if recorded.version > order.standing.version && recorded.status != Status::Expired {
                 let mut row = row(&recorded);
                 row["status_in_backup"] = order.standing.status.name().into();
+                row["expires_at"] = recorded.expires_at.map(time).transpose().unwrap_or_default().into();
                 lacking.changed_orders.push(row);
             }
         }
-        None if recorded.id.epoch == books.cut.epoch && !books.catalog.has_deleted(recorded.id.sale) => {
+        None if books.should_have(&recorded) => {
             // Postgres does not say whether a refund restocked.
             if !matches!(recorded.status, Status::Expired | Status::Cancelled) {
                 for (sku, quantity) in &recorded.lines {
@@ -51,7 +60,6 @@ pub async fn compare(books: &Books, postgres: &Postgres) -> Result<Lacking> {
             }
             lacking.missing_orders.push(row(&recorded));
         }
-        // Of another cluster, or dropped with its sale.
         None => {}
     };
     postgres.each_order(visit).await?;
@@ -79,7 +87,7 @@ impl Lacking {
                 &self.changed_orders,
                 "Orders that changed after it",
                 "Repeat their steps, above all each confirm, before you resume",
-                &["id", "sale", "status_in_backup", "status", "reference"],
+                &["id", "sale", "status_in_backup", "status", "reference", "expires_at"],
             ),
             (
                 &self.erased_orders,

@@ -1,4 +1,4 @@
-//! A backup file: a line that names it, the [`Cut`], and then each group's records in order.
+//! A backup file: a line that names it, the [`Cut`], and then parts with records, each group's in their order.
 //!
 //! Each part is a length and a CRC-32C, of four little-endian bytes each, and that many packed bytes.
 

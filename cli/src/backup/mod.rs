@@ -5,6 +5,7 @@ mod compare;
 mod file;
 mod restore;
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
@@ -13,9 +14,10 @@ use clap::Args;
 use file::{Part, Reader};
 use indicatif::{HumanBytes, ProgressBar};
 use jiff::Timestamp;
-use ledger::GroupId;
+use ledger::shard::Scrubber;
+use ledger::{GroupId, Millis};
 use proto::backup::{Cut, Stretch};
-use proto::codec::{decode, unpack};
+use proto::codec::{decode, encode, unpack};
 use reqwest::Method;
 pub use restore::Restore;
 use serde_json::json;
@@ -32,30 +34,50 @@ pub struct Backup {
     target: Target,
 }
 
-fn time_of(cut: &Cut) -> Result<String> {
-    Ok(format!("{:.3}", Timestamp::from_millisecond(cut.taken_at)?))
+fn time(millis: Millis) -> Result<String> {
+    Ok(format!("{:.3}", Timestamp::from_millisecond(millis)?))
 }
 
-async fn copy_journal(
-    client: &Client,
-    group: GroupId,
-    through: u64,
-    out: &mut File,
-    progress: &ProgressBar,
-) -> Result<()> {
-    let (mut after, mut source) = (0, None);
-    while after < through {
-        let query = [("group", group.0.into()), ("first", after + 1), ("through", through)];
-        let body = client.insist(client.request(Method::GET, "/v1/backups/journal").query(&query)).await?;
-        let Stretch { records, seat, is_scrubbing } = decode(&unpack(&body)?)?;
-        ensure!(
-            source.replace(seat).is_none_or(|source| source == seat) || !is_scrubbing,
-            "{group} changed its leader while something was being erased from it. Run this again"
-        );
-        let count = records.len() as u64;
-        file::write(out, &Part { group, after, records })?;
-        after += count;
-        progress.inc(count);
+/// It takes a chunk from each group in turn, which keeps all from scrubbing meanwhile. Says whether any had that to do.
+async fn copy_journals(client: &Client, cut: &Cut, out: &mut NamedTempFile) -> Result<bool> {
+    let (mut copied, mut needs_scrub) = (vec![0; cut.positions.len()], false);
+    let progress = ProgressBar::new(cut.positions.iter().sum());
+    while copied != cut.positions {
+        for (group, (after, through)) in
+            (0..).zip(copied.iter_mut().zip(&cut.positions)).filter(|(_, (after, through))| **after < **through)
+        {
+            let query = [("group", u64::from(group)), ("first", *after + 1), ("through", *through)];
+            let body = client.insist(client.request(Method::GET, "/v1/backups/journal").query(&query)).await?;
+            let Stretch { records, is_scrubbing } = decode(&unpack(&body)?)?;
+            let count = records.len() as u64;
+            file::write(out, &Part { group: GroupId(group), after: *after, records })?;
+            (*after, needs_scrub) = (*after + count, needs_scrub || is_scrubbing);
+            progress.inc(count);
+        }
+    }
+    progress.finish_and_clear();
+    Ok(needs_scrub)
+}
+
+/// Does for the backup what the nodes have yet to do for their journals.
+fn scrub(backup: &Path, out: &mut NamedTempFile) -> Result<()> {
+    let (mut scrubbers, mut file) = (BTreeMap::<_, Scrubber>::new(), Reader::open(backup)?);
+    while let Some(Part { group, records, .. }) = file.next_part()? {
+        for record in records.iter().filter(|_| group != GroupId::CATALOG) {
+            scrubbers.entry(group).or_default().learn(&decode(record)?);
+        }
+    }
+    let mut file = Reader::open(backup)?;
+    while let Some(mut part) = file.next_part()? {
+        if let Some(scrubber) = scrubbers.get(&part.group) {
+            for encoded in &mut part.records {
+                let mut record = decode(encoded)?;
+                if scrubber.scrub(&mut record) {
+                    *encoded = encode(&record).into();
+                }
+            }
+        }
+        file::write(out, &part)?;
     }
     Ok(())
 }
@@ -67,24 +89,26 @@ impl Backup {
         if self.target.json {
             return say!(
                 "{:#}",
-                json!({"file": self.file, "cluster": cut.cluster, "taken_at": time_of(&cut)?, "bytes": bytes})
+                json!({"file": self.file, "cluster": cut.cluster, "taken_at": time(cut.taken_at)?, "bytes": bytes})
             );
         }
-        say!("Wrote {name}: cluster {} as of {}, in {}.", cut.cluster, time_of(&cut)?, HumanBytes(bytes))
+        say!("Wrote {name}: cluster {} as of {}, in {}.", cut.cluster, time(cut.taken_at)?, HumanBytes(bytes))
     }
 
     async fn write(&self) -> Result<(Cut, u64)> {
         ensure!(!self.file.exists(), "it exists. Choose another name");
         let folder = self.file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        // Only its owner can read it.
-        let (client, mut out) = (self.target.client()?, NamedTempFile::with_suffix_in(".partial", folder)?);
+        let client = self.target.client()?;
         let cut: Cut = serde_json::from_slice(&client.insist(client.request(Method::POST, "/v1/backups")).await?)?;
-        file::begin(&mut out, &cut)?;
-        let progress = ProgressBar::new(cut.positions.iter().sum());
-        for (group, through) in (0..).map(GroupId).zip(&cut.positions) {
-            copy_journal(&client, group, *through, out.as_file_mut(), &progress).await?;
+        // Only its owner can read it.
+        let begin = || {
+            NamedTempFile::with_suffix_in(".partial", folder)
+                .and_then(|mut out| file::begin(&mut out, &cut).map(|()| out))
+        };
+        let mut out = begin()?;
+        if copy_journals(&client, &cut, &mut out).await? {
+            scrub(std::mem::replace(&mut out, begin()?).path(), &mut out)?;
         }
-        progress.finish_and_clear();
         out.as_file().sync_all()?;
         let mut written = Reader::open(out.path())?;
         while written.next_part()?.is_some() {}

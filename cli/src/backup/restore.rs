@@ -14,7 +14,7 @@ use serde_json::json;
 use super::books::Books;
 use super::compare::compare;
 use super::file::{Part, Reader};
-use super::time_of;
+use super::time;
 use crate::client::{Client, Target};
 use crate::output::{say, table};
 
@@ -54,7 +54,7 @@ impl Restore {
             self.bring_in(&self.target.client()?, &books).await?;
         }
 
-        let (cluster, taken_at) = (&books.cut.cluster, time_of(&books.cut)?);
+        let (cluster, taken_at) = (&books.cut.cluster, time(books.cut.taken_at)?);
         if self.target.json {
             let restored = !self.dry_run;
             return say!(

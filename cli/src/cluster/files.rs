@@ -58,7 +58,7 @@ impl Folder {
         let known = cluster.nodes().find(|known| known.name.eq_ignore_ascii_case(name)).cloned();
         ensure!(
             known.as_ref().is_none_or(|known| (&known.name, &known.address) == (name, address)),
-            "{CONFIG_FILE} has a node {name} at another address, where the others would look for it. Choose another name"
+            "{CONFIG_FILE} has a node {name} at another address, where the others would look for it. Choose another name, or correct that in every copy, and restart what runs on one that had it"
         );
         let status = super::change(client, change).await?;
         if known.is_none() {
@@ -72,7 +72,7 @@ impl Folder {
             "Give {name} its files, and start it on an empty data folder:\n\n  \
              stockade cluster bundle --cluster {} --node {name} for-{name}\n  \
              stockade node --cluster for-{name} --name {name} --data data-{name}\n\n\
-             Copy the new {CONFIG_FILE} to the routers too, for their next start.",
+             Copy the new {CONFIG_FILE} to every other node and router too, for their next start.",
             cluster.folder.display()
         );
         Ok(status)
@@ -87,8 +87,13 @@ impl Folder {
                 written.push(file);
             }
         }
+        let plural = if days == 1 { "" } else { "s" };
         let rest = "Copy each machine's files to it, as with `stockade cluster bundle`. Nothing needs a restart.";
-        report(json, &written, format_args!("Renewed {} certificates for {days} days. {rest}", written.len() / 2))
+        report(
+            json,
+            &written,
+            format_args!("Renewed {} certificates for {days} day{plural}. {rest}", written.len() / 2),
+        )
     }
 }
 

@@ -8,16 +8,17 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use clap::{Args, Subcommand};
 use files::{Bundle, Folder};
+use jiff::{SignedDuration, Timestamp};
 use ledger::topology::{Change, NodeSpec};
 use proto::certificates::Authority;
 use reqwest::Method;
 use router::status::{GroupStatus, Status};
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
-use crate::client::{Client, Target};
+use crate::client::{Client, Refused, Target};
 use crate::init::parse_node;
-use crate::output::say;
+use crate::output::{plain, say};
 
 const NODE: &str = "NAME=HOST:PORT[@REGION]";
 const POLL_INTERVAL: Duration = Duration::from_millis(300);
@@ -94,6 +95,9 @@ enum Action {
         /// Such as 30d or 12h, or `forever`
         #[arg(value_parser = parse_retention)]
         time: Retention,
+        /// Go ahead even if that drops sales at once
+        #[arg(long)]
+        yes: bool,
     },
     /// Write new certificates and keys for all nodes and routers, which take them up without a restart
     Renew {
@@ -125,7 +129,28 @@ fn parse_retention(text: &str) -> Result<Retention, &'static str> {
 }
 
 async fn change(client: &Client, change: &Change) -> Result<Status> {
-    client.send(client.request(Method::POST, "/v1/cluster").json(change)).await
+    client.send(client.request(Method::POST, "/v1/cluster").json(change)).await.map_err(|error| {
+        match error.downcast_ref() {
+            Some(Refused { code, .. }) if code == "unavailable" => error.context(
+                "a change needs a majority of the nodes. Bring them back, or if their data is lost, restore a backup",
+            ),
+            _ => error,
+        }
+    })
+}
+
+async fn check_none_ended_before(client: &Client, time: Timestamp) -> Result<()> {
+    let is_due = |sale: &&Value| {
+        sale["ends_at"].as_str().and_then(|end| end.parse().ok()).is_some_and(|end: Timestamp| end < time)
+    };
+    let due: Vec<_> =
+        client.all("/v1/sales", "sales").await?.iter().filter(is_due).map(|sale| plain(&sale["id"])).collect();
+    ensure!(
+        due.is_empty(),
+        "that would drop these sales and their orders for good: {}. Give --yes to go ahead",
+        due.join(", ")
+    );
+    Ok(())
 }
 
 impl Cluster {
@@ -141,8 +166,13 @@ impl Cluster {
                 let is_whole = |group: &GroupStatus| group.settled && group.in_step == group.nodes;
                 return show(&patience.until(&client, client.cluster_status().await?, is_whole).await?);
             }
-            Action::Retention { time } => {
-                return show(&change(&target.client()?, &Change::RetentionSeconds(time.0)).await?);
+            Action::Retention { time, yes } => {
+                let client = target.client()?;
+                if let Some(seconds) = time.0.filter(|_| !yes) {
+                    check_none_ended_before(&client, Timestamp::now() - SignedDuration::from_secs(seconds.into()))
+                        .await?;
+                }
+                return show(&change(&client, &Change::RetentionSeconds(time.0)).await?);
             }
             Action::Add { node, folder } => {
                 let status = folder.admit(&target.client()?, &node, &Change::Add(node.clone())).await?;
@@ -172,6 +202,9 @@ impl Cluster {
 
 impl Patience {
     async fn until_moved(&self, client: &Client, status: Status) -> Result<Status> {
+        if !status.settled {
+            eprintln!("The groups are moving, and go on even if this command ends.");
+        }
         self.until(client, status, |group| group.settled || self.wait == 0).await
     }
 

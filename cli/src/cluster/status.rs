@@ -23,12 +23,14 @@ fn node_row(node: &NodeStatus) -> Value {
 
 fn group_row(group: &GroupStatus) -> Value {
     let lacking: Vec<_> = group.nodes.iter().filter(|node| !group.in_step.contains(node)).cloned().collect();
-    let state = match (&group.leader, group.settled, lacking.join(", ")) {
-        (None, ..) => "NO LEADER".into(),
-        (_, true, lacking) if lacking.is_empty() => "ok".into(),
-        (_, true, lacking) => format!("without {lacking}"),
-        (_, false, lacking) if lacking.is_empty() => "moving".into(),
-        (_, false, lacking) => format!("moving, waiting for {lacking}"),
+    let listed = |what: &str, nodes: &[String]| (!nodes.is_empty()).then(|| format!("{what} {}", nodes.join(", ")));
+    let state = match (&group.leader, group.settled) {
+        (None, _) => "NO LEADER".into(),
+        (_, true) => listed("without", &lacking).unwrap_or("ok".into()),
+        (_, false) => {
+            let moving = listed("moving from", &group.leaving).unwrap_or("moving".into());
+            [moving].into_iter().chain(listed("waiting for", &lacking)).collect::<Vec<_>>().join("; ")
+        }
     };
     let (name, nodes) = (group.group.to_string().replace("the ", ""), group.nodes.join(", "));
     json!({"group": name, "region": group.region, "leader": group.leader, "nodes": nodes, "state": state})
@@ -44,6 +46,9 @@ pub fn print(status: &Status) -> Result<()> {
         Some(seconds) => format!("for {:#}", jiff::SignedDuration::from_secs(seconds)),
     };
     say!("Cluster {}. Ended sales are kept {retention}.\n", status.cluster)?;
+    if status.restoring {
+        say!("A restore has begun, and is not done.\n")?;
+    }
     let nodes: Vec<_> = status.nodes.iter().map(node_row).collect();
     table(&nodes, &columns("node address region state duty version keeps leads disk_free"))?;
     say!("")?;

@@ -1,6 +1,7 @@
 //! Erasing a buyer, and the end of a sale's retention.
 
 use std::fs;
+use std::path::Path;
 
 use serde_json::json;
 
@@ -11,13 +12,15 @@ const BUYER: &str = "Qz7Kx2Wv9Jm4Hb6T";
 const STREET: &str = "Lp3Yc8Nd5Rf1Gs0U";
 const OTHER: &str = "eiAoZBuCqDtEwFyM";
 
+fn has(file: &Path, text: &str) -> bool {
+    fs::read(file).unwrap_or_default().windows(text.len()).any(|bytes| bytes == text.as_bytes())
+}
+
 /// The nodes that have this text in any file.
 fn having(cluster: &Cluster, text: &str) -> String {
     let has_it = |node: &&str| {
         let mut files = fs::read_dir(cluster.path(&format!("data-{node}"))).unwrap().flatten();
-        files.any(|file| {
-            fs::read(file.path()).unwrap_or_default().windows(text.len()).any(|bytes| bytes == text.as_bytes())
-        })
+        files.any(|file| has(&file.path(), text))
     };
     ["a", "b", "c"].into_iter().filter(has_it).collect()
 }
@@ -46,6 +49,8 @@ async fn an_erased_buyer_is_gone_from_postgres_and_every_disk_even_of_a_node_tha
     cluster.stop("c").await;
     postgres.server.stop();
     cluster.run(&api, &format!("buyer erase {BUYER}")).fails_saying("Postgres may still have the buyer");
+    cluster.operate(&api, "backup file").await;
+    assert_eq!([BUYER, OTHER].map(|text| has(&cluster.path("file"), text)), [false, true]);
     until("the nodes with the buyer", "c".into(), async || having(&cluster, BUYER)).await;
     cluster.start_node("c");
     until("the nodes with the buyer", String::new(), async || having(&cluster, BUYER) + &having(&cluster, STREET))
@@ -73,7 +78,8 @@ async fn an_ended_sale_is_dropped_after_its_retention_but_not_before_postgres_ha
     let kept = Answer::to(api.request("POST", "/v1/sales/open/orders").json(&order_of(OTHER))).await.is("201").id();
     end_sale(&api).await;
     cluster.run(&api, "cluster retention 3m").fails_saying("such as 30d");
-    assert_eq!(cluster.operate(&api, "cluster retention 1s").await["retention_seconds"], 1);
+    cluster.run(&api, "cluster retention 1s").fails_saying("would drop these sales and their orders for good: s.");
+    assert_eq!(cluster.operate(&api, "cluster retention 1s --yes").await["retention_seconds"], 1);
     tokio::time::sleep(std::time::Duration::from_secs(4)).await;
     assert_eq!(api.read(&order).await["buyer"], BUYER);
 

@@ -10,6 +10,8 @@ nodes:
   replicas: 3
   # Has the files of `stockade cluster bundle --node`, for all of them. A node's container gets only its own.
   secret: stockade-nodes
+  # Each needs a machine of its own with the label topology.kubernetes.io/zone. Turn it off only to try the chart.
+  mustSpread: true
   storage:
     size: 50Gi
     className: ""

@@ -106,6 +106,7 @@ pub struct Changes {
     /// The buyers who were blocked, or with `false`, unblocked.
     pub blocks: Vec<(Text, bool)>,
     pub topology: Option<Arc<Topology>>,
+    pub is_restoring: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -137,6 +138,7 @@ impl Catalog {
             deleted: self.deleted.iter().filter(|(_, at)| **at > revision).map(|(sale, _)| *sale).collect(),
             blocks: self.blocks.range(revision + 1..).map(|(_, block)| block.clone()).collect(),
             topology: self.topology.clone(),
+            is_restoring: self.is_restoring(),
         }
     }
 
@@ -246,7 +248,7 @@ impl Rules for Catalog {
 
     fn decide(&self, command: &Command, now: Millis) -> Decision<Self> {
         match command {
-            Command::Create { .. } if matches!(self.restore, Some((_, false))) => Decision::only(Reply::Restoring),
+            Command::Create { .. } if self.is_restoring() => Decision::only(Reply::Restoring),
             Command::Create { id, epoch, regions, secret, terms } => {
                 self.store(self.create(id, *epoch, regions, *secret, terms, now))
             }

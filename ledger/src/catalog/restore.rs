@@ -6,6 +6,10 @@ use super::{Catalog, Event, Reply};
 use crate::{Decision, Few, Millis, Sale, SaleNo};
 
 impl Catalog {
+    pub(super) fn is_restoring(&self) -> bool {
+        matches!(self.restore, Some((_, false)))
+    }
+
     pub(super) fn begin_restore(&self, backup: u64) -> Decision<Self> {
         match self.restore {
             None if self.last_no == SaleNo(0) => Decision::with(Reply::Done, Event::RestoreBegun(backup)),

@@ -3,6 +3,8 @@
 //! A backup is every group's journal up to some position. Those are not read at one instant, so a unit that moved in
 //! between could be in it twice, and an order without its buyer's pin. A shard makes neither while it is suspended.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use super::branch::refuse;
@@ -24,6 +26,13 @@ pub struct Progress {
     pub backup: u64,
     pub done: u64,
     pub total: u64,
+}
+
+fn restored(mut event: Event) -> Event {
+    if let Event::Placed { order, .. } | Event::Changed(order) = &mut event {
+        Arc::make_mut(order).standing.restored = true;
+    }
+    event
 }
 
 impl Shard {
@@ -60,11 +69,12 @@ impl Shard {
         if done != after || progress.done <= done {
             return Decision::only(Reply::Imported(done));
         }
-        // The others were about the old cluster's feed and backups.
-        let of_sales = events.iter().filter(|event| event.sale().is_some()).cloned();
-        Decision {
-            reply: Reply::Imported(progress.done),
-            events: of_sales.chain([Event::Imported(progress)]).collect(),
-        }
+        // The others were about the old cluster's cursors and backups.
+        let kept = events
+            .iter()
+            .filter(|event| event.sale().is_some() || **event == Event::FeedExpected)
+            .cloned()
+            .map(restored);
+        Decision { reply: Reply::Imported(progress.done), events: kept.chain([Event::Imported(progress)]).collect() }
     }
 }

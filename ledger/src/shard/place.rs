@@ -168,6 +168,7 @@ impl Branch {
                 updated_at: now,
                 restocked: false,
                 lapsed: false,
+                restored: false,
             },
         });
         let running_low = units.iter().any(|units| self.halves(*units));

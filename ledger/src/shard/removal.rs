@@ -56,7 +56,7 @@ impl Shard {
     }
 }
 
-/// It is shown a journal's records, newest first.
+/// It must have learnt from a record, and from all later ones, before it scrubs that.
 #[derive(Default)]
 pub struct Scrubber {
     forgotten: BTreeSet<SaleNo>,
@@ -64,27 +64,32 @@ pub struct Scrubber {
 }
 
 impl Scrubber {
-    /// Says whether it changed the record.
-    pub fn scrub(&mut self, record: &mut Record<Event>) -> bool {
-        let (count, mut is_changed) = (record.events.len(), false);
-        record.events.reverse();
-        record.events.retain_mut(|event| {
-            if event.sale().is_some_and(|sale| self.forgotten.contains(&sale)) {
-                return false;
-            }
+    pub fn learn(&mut self, record: &Record<Event>) {
+        for event in &record.events {
             match event {
                 Event::Forgot(sale) => _ = self.forgotten.insert(*sale),
-                Event::Erased { orders, .. } => self.erased.extend(&*orders),
+                Event::Erased { orders, .. } => self.erased.extend(orders),
+                _ => {}
+            }
+        }
+    }
+
+    /// Says whether it changed the record.
+    pub fn scrub(&self, record: &mut Record<Event>) -> bool {
+        let count = record.events.len();
+        let is_dropped = |event: &Event| event.sale().is_some_and(|sale| self.forgotten.contains(&sale));
+        record.events.retain(|event| matches!(event, Event::Forgot(_)) || !is_dropped(event));
+        let mut is_changed = record.events.len() < count;
+        for event in &mut record.events {
+            match event {
                 Event::Placed { order, key, fingerprint } if self.is_due(order) => {
                     (*order, *key, *fingerprint, is_changed) = (anonymous(order), Text::default(), 0, true);
                 }
                 Event::Changed(order) if self.is_due(order) => (*order, is_changed) = (anonymous(order), true),
                 _ => {}
             }
-            true
-        });
-        record.events.reverse();
-        is_changed || record.events.len() < count
+        }
+        is_changed
     }
 
     fn is_due(&self, order: &Order) -> bool {

@@ -43,10 +43,11 @@ impl Branch {
     /// The payment came after the hold ended, so the order takes its units anew, like any other.
     fn confirm_late(&self, order: Order, reference: &Option<Text>, supply: &Supply, now: Millis) -> Decision<Shard> {
         let units: Few<Units> = order.units().collect();
-        match self.fill_whole(&units, &self.book().history(&order.buyer), supply, now) {
-            Fill::Take(_) => confirm(order, reference, now),
-            Fill::Short(units) => Decision::only(Reply::Short(units)),
-            Fill::Refuse(_) => {
+        // Nothing tells any more whether an erased buyer has room.
+        match (!order.is_erased()).then(|| self.fill_whole(&units, &self.book().history(&order.buyer), supply, now)) {
+            Some(Fill::Take(_)) => confirm(order, reference, now),
+            Some(Fill::Short(units)) => Decision::only(Reply::Short(units)),
+            Some(Fill::Refuse(_)) | None => {
                 let lapsed = Event::Lapsed(order.id);
                 Decision::with(Reply::Refused(Refusal::Step(Conflict::HoldExpired, Box::new(order))), lapsed)
             }
@@ -100,7 +101,7 @@ fn is_another(given: &Option<Text>, known: &Option<Text>) -> bool {
 fn confirm(order: Order, reference: &Option<Text>, now: Millis) -> Decision<Shard> {
     let mut order = order.moved_to(Status::Confirmed, now);
     order.standing.milestone = now;
-    order.reference = reference.clone();
+    order.reference = reference.clone().filter(|_| !order.is_erased());
     changed(order)
 }
 

@@ -90,7 +90,7 @@ impl Topology {
                 next.evacuate(node, up);
                 if let Some(group) = next.group_ids().find(|group| next.placement(*group).has(node)) {
                     return Err(Objection(format!(
-                        "no node that is up could take over {group} from {name}. Add one to its region and start it, or \
+                        "no node that is up could take over {group} from {name}. Start another, or add one, in the same region, or \
                          use `stockade cluster replace`"
                     )));
                 }

@@ -46,10 +46,11 @@ fn a_restored_sale_is_paused_keeps_its_orders_and_gives_new_ones_other_ids() {
 
     assert_eq!(world.buy("w1", &[("A", 1)]), Reply::Refused(Refusal::NotOpen(Phase::Paused)));
     assert!(world.amend(world.sale.terms.clone(), false));
-    assert_eq!(world.place(first), Reply::Order(kept.clone().into()));
+    assert!(matches!(world.place(first), Reply::Order(order) if (order.id, order.standing.version) == (kept.id, 1)));
     let new = placed(world.buy("w1", &[("A", 1)]));
     assert_eq!((new.id.number, new.id.epoch, world.read(new.id)), (lost.id.number, 8, new.clone()));
     assert_eq!(world.send(shard, Command::Read(lost.id)), Reply::Refused(Refusal::OrderNotFound));
     world.wait(0);
+    assert!(world.read(kept.id).standing.version > 1_000_000, "it is above any version that was lost");
     assert_eq!((world.read(kept.id).standing.status, world.counts()), (Status::Expired, [3, 1, 0]));
 }

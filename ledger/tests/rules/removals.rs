@@ -1,21 +1,22 @@
 //! Erasing buyers, and dropping sales.
 
-use stockade_ledger::shard::{Command, Event, Filter, Refusal, Reply, Scrubber, Shard, Step};
+use stockade_ledger::shard::{Command, Conflict, Event, Filter, Refusal, Reply, Scrubber, Shard, Step};
 use stockade_ledger::sweep::Survey;
-use stockade_ledger::{GroupId, Ledger, Order, Record};
+use stockade_ledger::{GroupId, Ledger, Order, OrderId, Record};
 
 use crate::world::{HOLD, START, World, placed, purchase, terms};
 
 const SHARD: GroupId = GroupId(1);
 
-/// The buyer `ada-1` has two orders, and one of them is paid.
+/// The buyer `ada-1` has three orders, and one of them is paid.
 fn sold() -> (World, Order) {
     let mut world = World::new(1, terms(&[("A", 9, 3)]));
     world.change(|terms| terms.settings.ends_at = Some(START + 1000));
     let metadata = [("street".into(), "ada-street".into())].into();
     let first = placed(world.place(purchase("ada-1", "ada-key", &[("A", 1)], false).with_metadata(&metadata).unwrap()));
     world.buy("bob-1", &[("A", 1)]);
-    world.buy("ada-1", &[("A", 2)]);
+    world.buy("ada-1", &[("A", 1)]);
+    world.buy("ada-1", &[("A", 1)]);
     world.step(first.id, Step::Confirm { reference: Some("ada-payment".into()) });
     (world, first)
 }
@@ -35,6 +36,7 @@ fn scrubbed(world: &World) -> String {
     let copy = |record: &Record<Event>| Record { time: record.time, events: record.events.clone() };
     let mut journal: Vec<_> = world.journals[&SHARD].iter().map(copy).collect();
     for position in shard.removals_after(0).unwrap().rev() {
+        scrubber.learn(&journal[position as usize - 1]);
         scrubber.scrub(&mut journal[position as usize - 1]);
         let mut replayed = Ledger::new(Shard::new(SHARD));
         journal.iter().for_each(|record| replayed.replay(record));
@@ -50,8 +52,13 @@ fn an_erased_buyer_leaves_their_orders_and_nothing_of_themselves() {
     assert_eq!(erase(&mut world), Reply::Refused(Refusal::NotEnded));
     world.wait(1000);
     assert_eq!(erase(&mut world), Reply::Done);
+    let pay = |world: &mut World, number| {
+        world.step(OrderId { number, ..first.id }, Step::Confirm { reference: Some("ada-late".into()) })
+    };
+    pay(&mut world, 2);
     world.wait(HOLD);
-    assert_eq!(world.counts(), [8, 0, 1]);
+    assert!(matches!(pay(&mut world, 3), Reply::Refused(Refusal::Step(Conflict::HoldExpired, _))));
+    assert_eq!(world.counts(), [7, 0, 2]);
     let erased = world.read(first.id);
     assert_eq!((erased.is_erased(), erased.metadata, erased.reference, erased.standing.version), (true, None, None, 2));
 

@@ -44,7 +44,7 @@ pub fn keep_topology(disk: &Disk, topology: &Topology) {
 
 pub fn no_member() -> io::Error {
     io::Error::other(
-        "this folder's node has been removed or replaced, so it stays out. A node of that name must start on an empty folder",
+        "this folder's node has been removed or replaced, so it stays out. A node of that name must start on an empty folder, with the newest cluster.toml",
     )
 }
 

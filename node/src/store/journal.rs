@@ -114,6 +114,7 @@ impl Journal {
         {
             self.scan(position..=position, |encoded| {
                 let mut record = decode(encoded)?;
+                scrubber.learn(&record);
                 if scrubber.scrub(&mut record) {
                     let packed = pack(&encode(&record));
                     self.disk.queue(|writes| writes.put_encoded(Key::journal(self.group, position), &packed));

@@ -4,12 +4,13 @@ use std::pin::pin;
 
 use anyhow::{Context, Result, anyhow};
 use futures_util::TryStreamExt;
-use ledger::{OrderId, Status};
+use ledger::{Millis, OrderId, Status};
 
 use super::Postgres;
 
 const ORDERS: &str =
-    "SELECT id, sale, buyer, status, version, reference, array_agg(sku ORDER BY sku), array_agg(quantity ORDER BY sku)
+    "SELECT id, sale, buyer, status, version, reference, array_agg(sku ORDER BY sku), array_agg(quantity ORDER BY sku),
+    (1000 * extract(epoch FROM created_at))::bigint, (1000 * extract(epoch FROM expires_at))::bigint
     FROM stockade.orders JOIN stockade.order_items ON order_id = id GROUP BY id ORDER BY id";
 
 /// A real sale's order, as Postgres has it.
@@ -22,6 +23,8 @@ pub struct Recorded {
     pub reference: Option<String>,
     /// SKUs and quantities.
     pub lines: Vec<(String, i32)>,
+    pub created_at: Millis,
+    pub expires_at: Option<Millis>,
 }
 
 impl Postgres {
@@ -40,6 +43,8 @@ impl Postgres {
                 version: row.get::<_, i32>(4).unsigned_abs(),
                 reference: row.get(5),
                 lines: lines.collect(),
+                created_at: row.get(8),
+                expires_at: row.get(9),
             });
         }
         Ok(())

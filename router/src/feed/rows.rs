@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
-use ledger::{Amount, Currency, GroupId, Millis, Order, OrderId};
+use ledger::{Amount, Currency, GroupId, Millis, Order, OrderId, Status};
 use proto::cluster::Cluster;
 use rust_decimal::Decimal;
 use serde_json::value::RawValue;
@@ -96,8 +96,13 @@ async fn attempt(client: &mut Client, chunk: &Chunk<'_>, overwrite: bool) -> Res
     Ok(true)
 }
 
-/// Leaves out the versions that Postgres has from before a restore. It may know of a payment that the backup lacks, and
-/// the restored hold's expiry must not overwrite that.
+/// How far an order has come with its payment.
+fn stage(status: &str) -> Option<usize> {
+    [Status::Confirmed, Status::Refunded].iter().position(|paid| paid.name() == status)
+}
+
+/// Leaves out the versions of restored orders that Postgres has already, and those that would undo a payment or a refund
+/// which the backup lacks, as the restored hold's expiry would.
 async fn news<'a>(
     transaction: &Transaction<'_>,
     schema: Schema,
@@ -110,11 +115,15 @@ async fn news<'a>(
         return Ok(versions.into());
     }
     transaction.batch_execute(BY_KEY).await?;
-    let rows =
-        transaction.query(&format!("SELECT id, version FROM {schema}.orders WHERE id = ANY($1)"), &[&restored]).await?;
-    let known: BTreeMap<&str, i32> = rows.iter().map(|row| (row.get(0), row.get(1))).collect();
-    let is_new =
-        |order: &&Arc<Order>| known.get(&*order.id.text()).is_none_or(|known| *known < order.standing.version as i32);
+    let rows = transaction
+        .query(&format!("SELECT id, version, status FROM {schema}.orders WHERE id = ANY($1)"), &[&restored])
+        .await?;
+    let known: BTreeMap<&str, (i32, &str)> = rows.iter().map(|row| (row.get(0), (row.get(1), row.get(2)))).collect();
+    let is_new = |order: &&Arc<Order>| {
+        known.get(&*order.id.text()).is_none_or(|(version, status)| {
+            *version < order.standing.version as i32 && stage(status) <= stage(order.standing.status.name())
+        })
+    };
     Ok(versions.iter().filter(is_new).cloned().collect())
 }
 

@@ -31,7 +31,7 @@ securityContext:
 topologySpreadConstraints:
   - topologyKey: topology.kubernetes.io/zone
     maxSkew: 1
-    whenUnsatisfiable: {{ eq (last .) "node" | ternary "DoNotSchedule" "ScheduleAnyway" }}
+    whenUnsatisfiable: {{ and (eq (last .) "node") $root.Values.nodes.mustSpread | ternary "DoNotSchedule" "ScheduleAnyway" }}
     labelSelector:
       matchLabels: {{- include "stockade.labels" . | nindent 8 }}
 {{- end }}

@@ -27,12 +27,14 @@ spec:
     metadata: {{- include "stockade.podMetadata" $this | nindent 6 }}
     spec:
       {{- include "stockade.pod" $this | nindent 6 }}
+      {{- if .Values.nodes.mustSpread }}
       affinity:
         podAntiAffinity:
           requiredDuringSchedulingIgnoredDuringExecution:
             - topologyKey: kubernetes.io/hostname
               labelSelector:
                 matchLabels: {{- include "stockade.labels" $this | nindent 18 }}
+      {{- end }}
       initContainers:
         - name: own-files
           {{- include "stockade.container" $this | nindent 10 }}
