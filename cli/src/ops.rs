@@ -43,6 +43,10 @@ impl OpsListen {
             PrometheusBuilder::new().idle_timeout(MetricKindMask::GAUGE, Some(GAUGE_LIFETIME)).set_buckets(COUNTS)?;
         let metrics =
             builder.set_buckets_for_metric(Matcher::Suffix("_seconds".into()), SECONDS)?.install_recorder()?;
+        // The exporter keeps descriptions by name alone, so one kind does for all.
+        for (name, help) in include_str!("metrics.txt").lines().filter_map(|line| line.split_once(' ')) {
+            metrics::describe_gauge!(format!("stockade_{name}"), help);
+        }
         let upkeep = metrics.clone();
         tokio::spawn(async move {
             loop {

@@ -8,7 +8,7 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use ledger::topology::{Member, NodeId, Topology};
 use ledger::{GroupId, Millis};
-use proto::report::{Lead, Report};
+use proto::report::{Lead, Replica, Report};
 use tokio::time::sleep;
 
 use crate::{Effort, Node, Router};
@@ -37,10 +37,13 @@ impl Census {
         self.reports().map(|(node, _)| node).collect()
     }
 
+    /// One that is running.
+    pub fn replica(&self, node: NodeId, group: GroupId) -> Option<&Replica> {
+        self.answers.get(&node)?.as_ref().ok()?.report.replicas.iter().find(|replica| replica.group == group)
+    }
+
     pub fn lead(&self, group: GroupId) -> Option<(NodeId, &Lead)> {
-        let claims = self.reports().filter_map(|(node, answer)| {
-            Some((node, answer.report.replicas.iter().find(|replica| replica.group == group)?.lead.as_ref()?))
-        });
+        let claims = self.answers.keys().filter_map(|node| Some((*node, self.replica(*node, group)?.lead.as_ref()?)));
         claims.max_by_key(|(_, lead)| lead.term)
     }
 

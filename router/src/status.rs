@@ -88,7 +88,7 @@ impl Census {
         let is_in_step = |seat: &&Seat| {
             lead.is_some_and(|(_, lead)| {
                 lead.current.contains(seat) && lead.voters.iter().any(|set| set.contains(seat))
-            }) && self.answers.get(&seat.node).is_some_and(Result::is_ok)
+            }) && self.replica(seat.node, group).is_some()
         };
         GroupStatus {
             group,

@@ -115,4 +115,11 @@ pub const BUGS: &[Bug] = &[
         faults: &[Fault::OldCopy],
         breaks: Promise::DamageStaysOut,
     },
+    Bug {
+        name: "backup-lets-stock-move",
+        file: "ledger/src/shard/mod.rs",
+        edits: &[("Command::Give { .. } if self.is_suspended(now) =>", "Command::Give { .. } if false =>")],
+        faults: &[Fault::Backup],
+        breaks: Promise::BackupBalances,
+    },
 ];

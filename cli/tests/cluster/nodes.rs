@@ -15,7 +15,7 @@ fn run_node(cluster: &Cluster, name: &str, data: &str) -> Output {
 }
 
 #[tokio::test]
-async fn nodes_form_a_cluster_in_any_order_and_bring_its_leaders_home() {
+async fn nodes_form_a_cluster_in_any_order_and_bring_its_leaders_home_and_one_that_stops_hands_them_over() {
     let mut cluster = Cluster::init(3, 4);
     cluster.start_node("c");
     cluster.start_node("b");
@@ -26,6 +26,11 @@ async fn nodes_form_a_cluster_in_any_order_and_bring_its_leaders_home() {
         until("the leaders", vec![node.to_string()], async || cluster.leaders(group).await).await;
     }
     assert!(api.buy_until_known("u").await.is_order());
+
+    let node = cluster.processes.get_mut("b").unwrap();
+    let before = node.log().len();
+    node.signal(Signal::TERM);
+    assert!(node.exit().await.success() && node.log()[before..].contains("no longer leading shard 1"));
 }
 
 #[tokio::test]

@@ -163,6 +163,21 @@ async fn the_stack_sells_through_a_rolling_restart_fills_every_dashboard_and_rai
     );
     until("the feed's backlog", json!(0), async || api.audit().await["feed_pending"].take()).await;
 
+    for name in ["node-a", "router-1"] {
+        let page = Api::new(format!("http://{}:7200", stack.machines.address(name)), None)
+            .request("GET", "/metrics")
+            .send()
+            .await
+            .unwrap()
+            .text()
+            .await
+            .unwrap();
+        let file = stack.machines.folder("metrics").join(name);
+        fs::write(&file, page).unwrap();
+        Output::of(stack.machines.program("promtool").args(["check", "metrics"]).stdin(fs::File::open(file).unwrap()))
+            .succeeds();
+    }
+
     assert_eq!(stack.firing().await, "");
     stack.running.remove("node-c");
     stack.postgres.server.stop();
