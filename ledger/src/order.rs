@@ -124,6 +124,14 @@ impl Order {
         Amount::total(self.lines.iter().filter_map(|line| Some((line.label.price?, line.quantity))))
     }
 
+    /// What brought about this version: its status, or an extension.
+    pub fn event_name(&self) -> &'static str {
+        match self.standing {
+            Standing { status: Status::Held, version: 2.., .. } => "extended",
+            Standing { status, .. } => status.name(),
+        }
+    }
+
     pub fn is_erased(&self) -> bool {
         self.buyer.is_empty()
     }

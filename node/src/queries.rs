@@ -15,7 +15,7 @@ use proto::query::{
 use tokio::task::block_in_place;
 
 use crate::group::{Group, Kind};
-use crate::store::Replica;
+use crate::store::{CHUNK_BYTES, Replica};
 
 pub async fn answer(group: &Group, query: Query) -> io::Result<Vec<u8>> {
     fn reply<Q: Question>(answer: Q::Answer) -> Vec<u8> {
@@ -82,26 +82,37 @@ async fn stretch(group: &Group, ReadJournal { first, through }: ReadJournal) -> 
     Ok(records.map(|records| Stretch { records, is_scrubbing }))
 }
 
-async fn tail(shard: &Replica<Shard>, TailJournal { test, after }: TailJournal) -> io::Result<Tail> {
+async fn tail(shard: &Replica<Shard>, TailJournal { test, after, most }: TailJournal) -> io::Result<Tail> {
     let (backlog, end) = {
         let ledger = shard.lock();
         (ledger.state.backlog(test), ledger.moment.position)
     };
     let mut tail = Tail { orders: Vec::new(), erased: Vec::new(), through: after, end, backlog };
-    if after >= backlog.last {
+    if after.position >= backlog.last {
         return Ok(tail);
     }
     shard.journal.sync().await?;
     block_in_place(|| {
-        for record in shard.journal.chunk(after + 1..=backlog.last)? {
-            for event in decode::<Record<Event>>(&record)?.events {
+        let mut bytes = 0;
+        shard.journal.scan(after.position + 1..=backlog.last, |record| {
+            let mut orders = Vec::new();
+            for event in decode::<Record<Event>>(record)?.events {
                 match event {
                     Event::Erased { test: is_test, orders } if is_test == test => tail.erased.extend(orders),
-                    other => tail.orders.extend(other.into_order().filter(|order| order.test == test)),
+                    other => orders.extend(other.into_order().filter(|order| order.test == test)),
                 }
             }
-            tail.through += 1;
-        }
+            let mark = |order: &Arc<Order>| (order.id, order.standing.version);
+            let read = tail.through.within.take().and_then(|last| orders.iter().position(|order| mark(order) == last));
+            let mut unread = orders.into_iter().skip(read.map_or(0, |last| last + 1));
+            tail.orders.extend(unread.by_ref().take(most - tail.orders.len()));
+            match unread.next() {
+                Some(_) => tail.through.within = tail.orders.last().map(mark),
+                None => tail.through.position += 1,
+            }
+            bytes += record.len();
+            Ok(tail.orders.len() < most && bytes < CHUNK_BYTES)
+        })?;
         Ok(tail)
     })
 }

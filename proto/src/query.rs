@@ -54,8 +54,8 @@ questions! {
     ListOrders { sale: SaleNo, filter: Filter } -> OrderPage;
     /// Answered with the number of the sale's events that Postgres is not known to have, too.
     RecountOrders { sale: SaleNo, test: bool } -> (Recount, u64);
-    /// The orders of real sales, or of test sales, in the journal records after a position.
-    TailJournal { test: bool, after: u64 } -> Tail;
+    /// The orders of real sales, or of test sales, in the journal records after a bookmark.
+    TailJournal { test: bool, after: Bookmark, most: usize } -> Tail;
     ReadPosition {} -> u64;
     /// The first few of these records, unless something has been scrubbed from them that was removed only later.
     ReadJournal { first: u64, through: u64 } -> Option<Stretch>;
@@ -63,13 +63,29 @@ questions! {
     ReadReport {} -> Report;
 }
 
+/// How far a journal has been read.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Bookmark {
+    /// The last record that was read whole.
+    pub position: u64,
+    /// The last order and version that was read of the next. A count would skip some once that has been scrubbed.
+    pub within: Option<(OrderId, u32)>,
+}
+
+impl TailJournal {
+    /// For whole records, as many as suit one message.
+    pub fn after(test: bool, position: u64) -> Self {
+        Self { test, after: Bookmark { position, within: None }, most: usize::MAX }
+    }
+}
+
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Tail {
     /// Every version of every order, in the order that they happened.
     pub orders: Vec<Arc<Order>>,
     pub erased: Vec<OrderId>,
-    /// The last position that was read, and the last that there is.
-    pub through: u64,
+    pub through: Bookmark,
+    /// The journal's last position.
     pub end: u64,
     pub backlog: Backlog,
 }

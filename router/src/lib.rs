@@ -13,6 +13,7 @@ mod directory;
 mod effort;
 pub mod entry;
 mod erase;
+mod events;
 mod failure;
 pub mod feed;
 mod flag;

@@ -34,10 +34,11 @@ pub enum Promise {
     NoCrash,
     RestartFailsNothing,
     BackupBalances,
+    EventsArrive,
 }
 
 impl Promise {
-    pub const ALL: [(Self, &str); 14] = [
+    pub const ALL: [(Self, &str); 15] = [
         (Self::NoOversell, "1. No oversell"),
         (Self::NoLostOrder, "2. No lost order"),
         (Self::OneOrderPerKey, "3. One order per idempotency key"),
@@ -52,6 +53,7 @@ impl Promise {
         (Self::NoCrash, "No process crashes"),
         (Self::RestartFailsNothing, "A rolling restart fails no request"),
         (Self::BackupBalances, "A backup's audits balance"),
+        (Self::EventsArrive, "Every event comes once, in its order's order"),
     ];
 }
 

@@ -4,6 +4,7 @@ mod client;
 mod evidence;
 pub mod failover;
 mod faults;
+mod follower;
 mod market;
 mod queue;
 mod sale;
@@ -17,7 +18,8 @@ use anyhow::{Context, Result};
 use client::Client;
 use faults::Stage;
 pub use faults::{Fault, Incident};
-use futures_util::future::join;
+use follower::Follower;
+use futures_util::future::{join, join3};
 use indicatif::ProgressBar;
 pub use market::Judged;
 use market::Market;
@@ -109,9 +111,14 @@ pub async fn run(plan: Plan, progress: &ProgressBar) -> Result<Run> {
     let client = Client::new(&rig, dice.fork());
     let (market, stage) = (Market::new(&client), Stage::new(&rig, &client, postgres, &logs));
     let queue = timeout(PATIENCE, Queue::open(&client)).await.context("can't open the sale with a queue")?;
+    let follower = Follower::new(&client);
 
     let performed = {
-        let mut trade = std::pin::pin!(join(market.trade(dice.fork()), queue.trade(&market.is_open, dice.fork())));
+        let mut trade = std::pin::pin!(join3(
+            market.trade(dice.fork()),
+            queue.trade(&market.is_open, dice.fork()),
+            follower.follow(&market.is_open)
+        ));
         let performed = tokio::select! {
             _ = &mut trade => unreachable!("the market is still open"),
             performed = stage.perform(&plan, dice.fork(), progress) => performed,
@@ -129,7 +136,7 @@ pub async fn run(plan: Plan, progress: &ProgressBar) -> Result<Run> {
 
     progress.set_message("checking");
     let (incidents, mut violations, postgres) = stage.finish();
-    let (sales, unread) = market.judge(&postgres).await;
+    let (sales, unread) = market.judge(&postgres, &follower).await;
     violations.extend(unread.into_iter().chain(unfair));
     let run = Run { shards: rig.shards, plan, incidents, traded_until, sales, queuers, violations };
     run.save()?;

@@ -3,21 +3,21 @@
 use std::path::Path;
 use std::{fmt, fs};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::Deserializer;
 use serde::de::{MapAccess, Visitor};
 use serde_json::json;
 use serde_json::value::RawValue;
 use toml::de::{DeTable, DeValue};
 
+use super::items;
+
 /// Names, each with its value as JSON.
 type Fields = Vec<(String, String)>;
 
 /// Gives the sale's id and the body.
-pub fn read(path: &Path) -> Result<(String, String)> {
-    let bytes = fs::read(path)?;
-    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
-    ensure!(!is_malformed, "it is not UTF-8. Save it again with that encoding");
+pub fn read(path: &Path, sheet: Option<&Path>) -> Result<(String, String)> {
+    let text = text_of(&fs::read(path)?)?;
     let mut fields = if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json")) {
         json_fields(&text).context("it is not a JSON object")?
     } else {
@@ -25,7 +25,25 @@ pub fn read(path: &Path) -> Result<(String, String)> {
     };
     let ids: Vec<_> = fields.extract_if(.., |(name, _)| name == "id").collect();
     let [(_, id)] = &ids[..] else { bail!("it needs one `id`, such as \"spring-drop\", before the first item") };
+    if let Some(sheet) = sheet {
+        let value = |wanted: &str| {
+            fields.iter().find(|(name, value)| name == wanted && value != "null").map(|(_, value)| value)
+        };
+        ensure!(value("items").is_none(), "it has `items`, and so would --items. Keep them in one place");
+        let currency =
+            value("currency").map(|code| code.trim_matches('"').parse().map_err(|why| anyhow!("`currency` {why}")));
+        let items = items::read(sheet, currency.transpose()?)
+            .with_context(|| format!("can't use the items in {}", sheet.display()))?;
+        fields.retain(|(name, _)| name != "items");
+        fields.push(("items".into(), items.to_string()));
+    }
     Ok((serde_json::from_str(id).ok().context("its `id` must be in quotes")?, object(fields)))
+}
+
+pub fn text_of(bytes: &[u8]) -> Result<String> {
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+    ensure!(!is_malformed, "it is not UTF-8. Save it again with that encoding");
+    Ok(text.into())
 }
 
 fn object(fields: Fields) -> String {

@@ -3,6 +3,7 @@
 mod changes;
 mod export;
 mod file;
+mod items;
 
 use std::path::{Path, PathBuf};
 
@@ -36,7 +37,8 @@ enum Action {
         /// Drop the fields and items that the file leaves out
         #[arg(long)]
         replace: bool,
-        #[arg(long, hide = true)]
+        /// Take the items from a CSV or xlsx file, whose column titles are the fields' names
+        #[arg(long, value_name = "FILE")]
         items: Option<PathBuf>,
     },
     /// List the sales, but for test sales
@@ -78,8 +80,7 @@ impl Sale {
         let show = |sale: Value| if json { say!("{sale:#}") } else { print_sale(&sale) };
         match self.action {
             Action::Apply { file, dry_run, replace, items } => {
-                ensure!(items.is_none(), "--items is not supported yet: list the items in {}", file.display());
-                apply(&client, &file, dry_run, replace, json).await
+                apply(&client, &file, items.as_deref(), dry_run, replace, json).await
             }
             Action::List => list(&client, json).await,
             Action::Show { id } => show(call(Method::GET, &id, "").await?),
@@ -123,9 +124,16 @@ impl Sale {
     }
 }
 
-async fn apply(client: &Client, path: &Path, dry_run: bool, replace: bool, json: bool) -> Result<()> {
+async fn apply(
+    client: &Client,
+    path: &Path,
+    items: Option<&Path>,
+    dry_run: bool,
+    replace: bool,
+    json: bool,
+) -> Result<()> {
     let in_file = || format!("can't apply {}", path.display());
-    let (id, body) = file::read(path).with_context(in_file)?;
+    let (id, body) = file::read(path, items).with_context(in_file)?;
     let request = client.sale(Method::PUT, &id, "").with_context(in_file)?;
     let request = request.query(&[("dry_run", dry_run), ("replace", replace)]).header(CONTENT_TYPE, "application/json");
     let before = client.find_sale(&id).await?;

@@ -22,6 +22,7 @@ const ROUTES: &str = "
     POST   ORDER/confirm             401 401 403 403 409 409
     POST   ORDER/refund              401 401 403 403 409 409
     GET    SALE/queue                401 401 403 403 200 200
+    GET    /v1/events                401 401 403 403 200 200
     GET    SALE/audit                401 401 403 403 403 200
     POST   SALE/cancel-holds         401 401 403 403 403 200
     POST   SALE/extend-holds         401 401 403 403 403 200

@@ -18,7 +18,7 @@ use super::Disk;
 use super::database::damaged;
 use super::keys::{Fact, Key, last_number};
 
-const CHUNK_BYTES: usize = 1 << 20;
+pub const CHUNK_BYTES: usize = 1 << 20;
 /// No scrub begins for this long after a snapshot or a backup has read a chunk, since it would make them start over.
 const LOAN: Duration = Duration::from_secs(10);
 

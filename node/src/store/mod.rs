@@ -19,7 +19,7 @@ mod witness;
 pub use checkpoint::Stored;
 pub use disk::{Disk, Usage};
 pub use identity::{Identity, keep_topology, no_member};
-pub use journal::Journal;
+pub use journal::{CHUNK_BYTES, Journal};
 pub use log::Log;
 pub use machine::Machine;
 pub use replica::{Memory, Replica};

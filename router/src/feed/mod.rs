@@ -19,7 +19,7 @@ use ledger::GroupId;
 use ledger::shard::Command;
 pub(crate) use outlet::Outlet;
 pub use postgres::Postgres;
-use proto::query::{Tail, TailJournal};
+use proto::query::{Bookmark, Tail, TailJournal};
 pub use recorded::Recorded;
 use rows::Chunk;
 use schema::Schema;
@@ -103,7 +103,7 @@ impl Feed {
     }
 
     async fn tail(&self, shard: GroupId, after: u64) -> Result<Tail, Failure> {
-        let question = TailJournal { test: self.schema == Schema::Test, after };
+        let question = TailJournal::after(self.schema == Schema::Test, after);
         self.router.shard(shard).ask(question, Instant::now() + SHARD_PATIENCE).await
     }
 
@@ -121,13 +121,14 @@ impl Feed {
         let tails = join_all(cursors.iter().map(|(shard, cursor)| self.tail(*shard, *cursor))).await;
         let (mut pause, mut trouble, mut news) = (IDLE_PAUSE, None, Vec::new());
         for ((shard, cursor), tail) in cursors.into_iter().zip(tails) {
-            let Tail { orders, erased, through, backlog, .. } = match continuing(shard, cursor, tail) {
-                Ok(tail) => tail,
-                Err(why) => {
-                    trouble = Some(why);
-                    continue;
-                }
-            };
+            let Tail { orders, erased, through: Bookmark { position: through, .. }, backlog, .. } =
+                match continuing(shard, cursor, tail) {
+                    Ok(tail) => tail,
+                    Err(why) => {
+                        trouble = Some(why);
+                        continue;
+                    }
+                };
             let chunk = Chunk {
                 schema: self.schema,
                 cluster,

@@ -2,6 +2,7 @@
 
 mod cluster;
 mod entry;
+mod events;
 mod json;
 mod operator;
 mod order_json;
@@ -37,6 +38,7 @@ pub fn routes(api: Arc<Api>) -> axum::Router {
         .route("/v1/orders/{id}/cancel", post(orders::cancel))
         .route("/v1/orders/{id}/extend", post(orders::extend))
         .route("/v1/orders/{id}/refund", post(orders::refund))
+        .route("/v1/events", get(events::list))
         .route("/v1/sales", get(sales::list))
         .route("/v1/sales/{sale}", get(sales::show).put(sales::put).patch(sales::patch).delete(sales::delete))
         .route("/v1/sales/{sale}/pause", post(sales::pause))
