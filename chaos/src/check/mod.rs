@@ -53,7 +53,7 @@ impl Promise {
         (Self::NoCrash, "No process crashes"),
         (Self::RestartFailsNothing, "A rolling restart fails no request"),
         (Self::BackupBalances, "A backup's audits balance"),
-        (Self::EventsArrive, "Every event comes once, in its order's order"),
+        (Self::EventsArrive, "Every event comes once, and in turn"),
     ];
 }
 

@@ -4,11 +4,13 @@
 //! A router works out the next terms from the current ones and proposes them on condition that the version has not
 //! moved. So checking terms, which takes tables that change between releases, is no part of `decide`.
 
+mod command;
 mod restore;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+pub use command::{Command, Event, Reply};
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
@@ -18,84 +20,6 @@ use crate::topology::Topology;
 use crate::{
     Decision, Flows, LINES_PER_ENTRY, Millis, Moment, Phase, Receipt, Region, Rules, Sale, SaleNo, Secret, Slot, Text,
 };
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum Command {
-    Create {
-        id: Text,
-        epoch: u32,
-        regions: Vec<Region>,
-        secret: Secret,
-        terms: Terms,
-    },
-    /// `receipts` bring back the units that lower stock needs, in the same step.
-    Update {
-        sale: SaleNo,
-        version: u64,
-        terms: Terms,
-        paused: bool,
-        receipts: Vec<Receipt>,
-    },
-    /// Takes units that were sent for an update which never came, and puts them back on sale.
-    Receive {
-        sale: SaleNo,
-        receipts: Vec<Receipt>,
-    },
-    Delete {
-        sale: SaleNo,
-        version: u64,
-    },
-    ReadCursor(SaleNo),
-    /// Ends the admissions that are due, and admits up to this rank, unless the cursor is past it.
-    Advance {
-        sale: SaleNo,
-        through: Rank,
-    },
-    /// For every sale.
-    Block {
-        buyer: Text,
-        is_blocked: bool,
-    },
-    /// Takes the topology, if it is the next version.
-    Arrange(Arc<Topology>),
-    /// Keeps a new cluster for the backup with this id. No sale can be created until it is restored.
-    BeginRestore(u64),
-    /// Takes in the backup's sales, paused and in this epoch.
-    FinishRestore {
-        backup: u64,
-        epoch: u32,
-        catalog: Box<Catalog>,
-    },
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Reply {
-    Stored(Arc<Sale>),
-    Deleted,
-    /// The sale is not as the command expects: it exists, is gone, has changed, or lacks the units to lower its stock.
-    Stale,
-    Cursor(Cursor),
-    Done,
-    Restoring,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Event {
-    Stored(Arc<Sale>),
-    Deleted(SaleNo),
-    Advanced(SaleNo, Cursor),
-    Blocked {
-        buyer: Text,
-        is_blocked: bool,
-    },
-    Arranged(Arc<Topology>),
-    RestoreBegun(u64),
-    /// The backup's sales follow, and count on from these.
-    Restored {
-        revision: u64,
-        last_no: SaleNo,
-    },
-}
 
 /// What a copy of the catalog needs to catch up.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

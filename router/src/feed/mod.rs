@@ -7,6 +7,7 @@
 mod outlet;
 mod postgres;
 mod recorded;
+mod restored;
 mod rows;
 mod schema;
 

@@ -1,6 +1,5 @@
 //! One chunk of a journal, as one transaction in Postgres.
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::pin::Pin;
@@ -8,7 +7,7 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
-use ledger::{Amount, Currency, GroupId, Millis, Order, OrderId, Status};
+use ledger::{Amount, Currency, GroupId, Millis, Order, OrderId};
 use proto::cluster::Cluster;
 use rust_decimal::Decimal;
 use serde_json::value::RawValue;
@@ -17,6 +16,7 @@ use tokio_postgres::error::SqlState;
 use tokio_postgres::types::{Json, Type};
 use tokio_postgres::{Client, GenericClient, Transaction};
 
+use super::restored::news;
 use super::schema::Schema;
 
 /// A router that stalls while it holds a cursor must not stop the others. Postgres ends one that is idle; one that
@@ -27,7 +27,7 @@ const END_STALLED_FEEDS: &str = "SELECT pg_terminate_backend(pid) FROM pg_stat_a
     AND state = 'active' AND wait_event = 'ClientRead' AND query_start < now() - interval '10 seconds'
     AND pid IN (SELECT pid FROM pg_locks WHERE relation = ($1 || '.feed_cursors')::regclass AND mode = 'RowExclusiveLock')";
 /// The table's statistics lag far behind during a sale, and the planner would scan all of it for each chunk.
-const BY_KEY: &str = "SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off; SET LOCAL enable_seqscan = off; SET LOCAL jit = off";
+pub const BY_KEY: &str = "SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off; SET LOCAL enable_seqscan = off; SET LOCAL jit = off";
 
 /// The versions of orders between two positions of a shard's cursor.
 pub struct Chunk<'a> {
@@ -94,37 +94,6 @@ async fn attempt(client: &mut Client, chunk: &Chunk<'_>, overwrite: bool) -> Res
     written.await.with_context(|| format!("can't write the orders of {shard}"))?;
     transaction.commit().await?;
     Ok(true)
-}
-
-/// How far an order has come with its payment.
-fn stage(status: &str) -> Option<usize> {
-    [Status::Confirmed, Status::Refunded].iter().position(|paid| paid.name() == status)
-}
-
-/// Leaves out the versions of restored orders that Postgres has already, and those that would undo a payment or a refund
-/// which the backup lacks, as the restored hold's expiry would.
-async fn news<'a>(
-    transaction: &Transaction<'_>,
-    schema: Schema,
-    epoch: u32,
-    versions: &'a [Arc<Order>],
-) -> Result<Cow<'a, [Arc<Order>]>> {
-    let restored: Vec<_> =
-        versions.iter().filter(|order| order.id.epoch != epoch).map(|order| order.id.to_string()).collect();
-    if restored.is_empty() {
-        return Ok(versions.into());
-    }
-    transaction.batch_execute(BY_KEY).await?;
-    let rows = transaction
-        .query(&format!("SELECT id, version, status FROM {schema}.orders WHERE id = ANY($1)"), &[&restored])
-        .await?;
-    let known: BTreeMap<&str, (i32, &str)> = rows.iter().map(|row| (row.get(0), (row.get(1), row.get(2)))).collect();
-    let is_new = |order: &&Arc<Order>| {
-        known.get(&*order.id.text()).is_none_or(|(version, status)| {
-            *version < order.standing.version as i32 && stage(status) <= stage(order.standing.status.name())
-        })
-    };
-    Ok(versions.iter().filter(is_new).cloned().collect())
 }
 
 pub async fn erase(client: &impl GenericClient, schema: Schema, orders: &[String]) -> Result<()> {
