@@ -119,7 +119,8 @@ pub const BUGS: &[Bug] = &[
         name: "backup-lets-stock-move",
         file: "ledger/src/shard/mod.rs",
         edits: &[("Command::Give { .. } if self.is_suspended(now) =>", "Command::Give { .. } if false =>")],
-        faults: &[Fault::Backup],
+        // Added shards get another leader, and only then can their positions be read far apart.
+        faults: &[Fault::Backup, Fault::AddShard],
         breaks: Promise::BackupBalances,
     },
 ];

@@ -16,7 +16,8 @@ use crate::rig::Layout;
 use crate::rig::output_of;
 
 /// All that the build reads.
-const SOURCES: [&str; 8] = ["Cargo.toml", "Cargo.lock", "ledger", "proto", "node", "router", "cli", "chaos"];
+const SOURCES: [&str; 10] =
+    ["Cargo.toml", "Cargo.lock", "ledger", "proto", "node", "router", "cli", "chaos", "bench", "local"];
 /// Real runs don't replay, so a bug gets several chances to show.
 const RUNS: u64 = 5;
 const RUN_SECONDS: u64 = 20;

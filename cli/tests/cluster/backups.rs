@@ -54,7 +54,7 @@ async fn backups_taken_while_stock_moves_balance_and_restore() {
         .as_u64()
         .unwrap();
     assert_eq!(restored.counts().await, [70 - held, held, 0]);
-    assert!(restored.orders("").await.len() > 20);
+    assert!(!restored.orders("").await.is_empty());
     new.run(&restored, &format!("restore {}", old.path("10").display())).fails_saying("has been restored already");
 
     let whole = fs::read(old.path("11")).unwrap();

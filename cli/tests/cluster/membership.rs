@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::harness::{Answer, Api, Cluster, Output, crowd, order_of, stockade, tally};
+use crate::harness::{Answer, Api, Cluster, Output, crowd, order_of, stockade, tally, until};
 
 /// Such as "a:4 b:4", for one field of each node.
 fn each(status: &Value, field: &str) -> String {
@@ -62,9 +62,10 @@ async fn a_node_that_has_lost_its_disk_is_replaced_unless_that_would_cost_a_majo
     cluster.operate(&api, "cluster wait").await;
     cluster.run(&api, "cluster replace c").fails_saying("c is up");
     cluster.kill(&["c"]);
-    cluster
-        .run(&api, &format!("cluster replace a --cluster cluster --with {}", cluster.spec("d")))
-        .fails_saying("no majority, with d and c down");
+    // If c led a group, the reason is another until that has a new leader.
+    let replace = format!("cluster replace a --cluster cluster --wait 0 --with {}", cluster.spec("d"));
+    until("the refusal", true, async || cluster.run(&api, &replace).stderr.contains("no majority, with d and c down"))
+        .await;
 
     fs::rename(cluster.path("data-c"), cluster.path("old")).unwrap();
     let run_on = |data| {

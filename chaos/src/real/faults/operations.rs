@@ -16,12 +16,12 @@ use super::Act;
 use crate::check::Promise;
 use crate::history::Time;
 use crate::real::client::{Reply, send};
-use crate::rig::{Harm, NODES, PATIENCE, ROUTERS, Server, both_ways, within};
+use crate::rig::{Harm, NODES, PATIENCE, ROUTERS, Server, within};
 
 /// With no failure for this long, the last fault's effects are over.
 const CALM: Time = 2000;
-/// It spreads a backup's reads of the shards over enough time for stock to move between them.
-const BACKUP_DELAY: Duration = Duration::from_millis(40);
+/// It spreads a backup's reads of the shards over enough time for the other router to move stock between them.
+const BACKUP_DELAY: Duration = Duration::from_millis(250);
 
 impl Act<'_> {
     async fn cluster(&self, change: Option<&Value>) -> Option<Value> {
@@ -39,10 +39,10 @@ impl Act<'_> {
         status["groups"].as_array()?.iter().all(is_whole).then_some(())
     }
 
-    async fn run(&self, arguments: &[&str]) -> Result<Output> {
+    async fn run(&self, router: usize, arguments: &[&str]) -> Result<Output> {
         let mut command = Command::new(&self.rig.stockade);
         command.args(arguments).env_clear().env(ADMIN_KEY, &self.rig.admin_key);
-        command.env("STOCKADE_URL", self.rig.url(self.dice.one_of(ROUTERS)));
+        command.env("STOCKADE_URL", self.rig.url(router));
         Ok(spawn_blocking(move || command.output()).await??)
     }
 
@@ -108,12 +108,13 @@ impl Act<'_> {
     pub async fn back_up(&self) -> Result<()> {
         let folder = TempDir::new()?;
         let file = folder.path().join("backup").display().to_string();
-        let delay = self.rig.network.harm(both_ways(&[self.dice.one_of(NODES)], &ROUTERS), Harm::Delay(BACKUP_DELAY));
-        let taken = self.run(&["backup", &file]).await?;
+        let (router, leader) = (self.dice.one_of(ROUTERS), self.rig.leader(1).await);
+        let delay = self.rig.network.harm(leader.map(|leader| (router, leader)), Harm::Delay(BACKUP_DELAY));
+        let taken = self.run(router, &["backup", &file]).await?;
         drop(delay);
         if taken.status.success() {
             self.note(format_args!("{} bytes", fs::metadata(&file)?.len()));
-            let checked = self.run(&["restore", "--dry-run", &file]).await?;
+            let checked = self.run(router, &["restore", "--dry-run", &file]).await?;
             self.require(checked.status.success(), Promise::BackupBalances, || {
                 String::from_utf8_lossy(&checked.stderr).into()
             });
