@@ -72,7 +72,7 @@ async fn a_bad_order_is_refused_by_the_name_of_its_field_and_changes_nothing() {
     );
     Answer::to(api.request("POST", path).body(" ".repeat(64 * 1024 + 1))).await.is("413 too_large");
     api.call("POST", "/v1/sales/other/orders", order_of("u")).await.is("404 sale_not_found");
-    api.get("/v1/events").await.is("404 not_found");
+    api.get("/v1/carts").await.is("404 not_found");
     api.call("PUT", path, json!({})).await.is("405 method_not_allowed");
     assert_eq!(api.counts().await, [5, 0, 0]);
 
