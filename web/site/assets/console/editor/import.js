@@ -1,0 +1,100 @@
+// Items from a spreadsheet: the server reads the file, and nothing changes until the operator has seen the result.
+
+/** @import { ItemTerms, Terms } from "../types.js" */
+/** @import { Column } from "../ui/table.js" */
+/** @import { Compared } from "./merge.js" */
+import { fill, h } from "../../shared/dom.js";
+import { Problem } from "../../shared/http.js";
+import { readSheet } from "../api.js";
+import { count, limit, money } from "../format.js";
+import { t } from "../text/index.js";
+import { ask } from "../ui/dialog.js";
+import { checkField, fileField } from "../ui/field.js";
+import { searchableTable } from "../ui/item-search.js";
+import { badge, named } from "../ui/parts.js";
+import { explain, invalid } from "../ui/problem.js";
+import { merge } from "./merge.js";
+
+const CHANGE_TONES = /** @type {const} */ ({ added: "good", changed: "warn", same: "" });
+
+/**
+ * @param {Terms} terms
+ * @param {string} submit
+ * @param {(items: ItemTerms[]) => unknown} apply Gets all the items that the sale should have.
+ */
+export function askToImport(terms, submit, apply) {
+  /** @type {{ file?: File, dropMissing?: boolean }} */
+  const values = {};
+  /** @type {ReturnType<typeof merge> | undefined} */
+  let merged;
+  const preview = h("div", { class: "stack" });
+
+  async function read() {
+    const { file } = values;
+    merged = undefined;
+    values.dropMissing = false;
+    fill(preview, file && h("p", { class: "loading" }, t("loading")));
+    if (!file) return;
+    const sheet = await readSheet(file, terms.currency).catch(asProblem);
+    if (file !== values.file) return;
+    if (sheet instanceof Problem) return fill(preview, remarks("bad", t("import.faults"), explain(sheet).split("\n")));
+    merged = merge(terms.items, sheet.items);
+    fill(
+      preview,
+      h("p", { role: "status" }, h("strong", {}, tally(merged.compared))),
+      sheet.notes.length > 0 && remarks("warn", t("import.notes"), sheet.notes),
+      searchableTable(merged.compared, previewColumns(terms.currency), 5),
+      merged.missing > 0 && checkField(values, "dropMissing", { label: t("import.drop", { count: merged.missing }) }),
+    );
+  }
+
+  function action() {
+    if (!merged) throw invalid("file", t("import.noFile"));
+    return apply(merged.items(values.dropMissing === true));
+  }
+
+  const file = { label: t("import.file"), hint: t("import.hint"), attributes: { accept: ".csv,.tsv,.txt,.xlsx" } };
+  ask(
+    { title: t("import"), submit, action, wide: true },
+    fileField(values, "file", { ...file, onEdit: read }),
+    preview,
+  );
+}
+
+/** @param {unknown} error */
+function asProblem(error) {
+  if (error instanceof Problem) return error;
+  throw error;
+}
+
+/** @param {Compared[]} items */
+function tally(items) {
+  /** @param {Compared["change"]} wanted */
+  const countOf = (wanted) => items.filter(({ change }) => change === wanted).length;
+  return t("import.tally", { added: countOf("added"), changed: countOf("changed"), same: countOf("same") });
+}
+
+/** @param {"warn" | "bad"} tone @param {string} title @param {string[]} lines */
+function remarks(tone, title, lines) {
+  const list = h(
+    "ul",
+    {},
+    lines.map((line) => h("li", {}, line.trim())),
+  );
+  return h("div", { class: `notice remarks ${tone}`, role: "alert" }, h("strong", {}, title), list);
+}
+
+/** @param {string | undefined} currency @returns {Column<Compared>[]} */
+function previewColumns(currency) {
+  /** @param {Compared} item */
+  const stock = ({ stock, stockBefore = stock }) =>
+    stock === stockBefore ? count(stock) : `${count(stockBefore)} → ${count(stock)}`;
+  return [
+    { title: t("item"), cell: (item) => named(item.name ?? item.sku, h("code", {}, item.sku)) },
+    { title: t("item.price"), kind: "number", cell: (item) => money(item.price, currency) },
+    { title: t("item.list_price"), kind: "number", cell: (item) => money(item.list_price, currency) },
+    { title: t("item.stock"), kind: "number", cell: stock },
+    { title: t("item.per_buyer"), kind: "number", cell: (item) => limit(item.per_buyer) },
+    { title: t("import.change"), cell: ({ change }) => badge(t(`import.${change}`), CHANGE_TONES[change]) },
+  ];
+}
