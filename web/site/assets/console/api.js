@@ -29,6 +29,13 @@ const get = async (path, query = {}, options) => (await call("GET", withQuery(pa
 /** @param {string} path @param {unknown} body @param {Options} [options] */
 const post = async (path, body, options) => (await call("POST", path, { ...options, body })).body;
 
+/**
+ * In terms, `null` means "not set". With one way to say that, terms can be merged and compared.
+ *
+ * @param {unknown} terms
+ */
+const withoutNulls = (terms) => JSON.parse(JSON.stringify(terms, (_, value) => value ?? undefined));
+
 /** @param {string} id */
 const salePath = (id) => `sales/${encodeURIComponent(id)}`;
 
@@ -56,7 +63,7 @@ export const readSale = (id, items) => get(salePath(id), items);
 /** @param {string} id @returns {Promise<TermsVersion>} */
 export async function readTerms(id) {
   const { body, headers } = await call("GET", `${salePath(id)}/terms`, SLOW);
-  return { terms: body, etag: String(headers.get("ETag")) };
+  return { terms: withoutNulls(body), etag: String(headers.get("ETag")) };
 }
 
 /**
@@ -105,7 +112,8 @@ export async function setStock({ id, version }, sku, stock) {
 export const stepSale = (id, step) => post(`${salePath(id)}/${step}`, {});
 
 /** @param {Blob} file @param {string} [currency] @returns {Promise<{ items: ItemTerms[], notes: string[] }>} */
-export const readSheet = (file, currency) => post(withQuery("sheets", { currency }), file, SLOW);
+export const readSheet = async (file, currency) =>
+  withoutNulls(await post(withQuery("sheets", { currency }), file, SLOW));
 
 /** @param {string} id @returns {Promise<Live>} */
 export const readLive = (id) => get(`${salePath(id)}/live`);

@@ -98,7 +98,7 @@ export const en = {
 
   // The live view
   "live.rate": "Orders a second",
-  "live.lastMinute": "{count} in the last minute",
+  "live.lastMinute": "Last minute: {count}",
   "live.slowest": "Latency, p99",
   "live.routers": { one: "Over {count} router", other: "Over {count} routers" },
   "live.ofStock": "{share} of the stock",
