@@ -61,7 +61,7 @@ test("the cluster's page has its nodes, leaders, findings and a failing webhook'
   assert.equal(await figure(page, "Nodes up"), "1 / 1");
   assert.equal(await figure(page, "Feed to Postgres"), "Off");
   await eventually(async () => {
-    const groups = ["Catalog", "Shard 1", "Shard 2", "Shard 3"].map((name) => [name, "a", "a", "0"]);
+    const groups = ["Catalog", "Shard 1", "Shard 2", "Shard 3"].map((name) => [name, "a", "0", "a"]);
     assert.deepEqual(await rowsOf(panel(page, "Groups")), groups);
     assert.ok(
       (await rowsOf(panel(page, "Doctor"))).some(([check, level]) => check === "Postgres" && level === "Warning"),

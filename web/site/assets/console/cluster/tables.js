@@ -3,6 +3,7 @@ import { h } from "../../shared/dom.js";
 import { count, measure, UNKNOWN } from "../format.js";
 import { phraseOr, t } from "../text/index.js";
 import { badge, named } from "../ui/parts.js";
+import { sentence } from "../ui/problem.js";
 import { table } from "../ui/table.js";
 
 const GIB = 2 ** 30;
@@ -24,7 +25,7 @@ export function nodesTable(nodes) {
         cell: ({ name, address, region }) => named(name, region ? `${address} · ${region}` : address),
       },
       { title: t("status"), cell: state },
-      { title: t("node.leads"), kind: "number", cell: ({ leads, keeps }) => `${count(leads)} / ${count(keeps)}` },
+      { title: t("node.leads"), kind: "number", cell: ({ leads, keeps }) => t("node.leads.of", { leads, keeps }) },
       { title: t("node.sync"), kind: "number", cell: ({ health }) => measure(health?.sync_ms, "unit.ms") },
       {
         title: t("node.disk"),
@@ -52,8 +53,8 @@ export function groupsTable(groups) {
     columns: [
       { title: t("group"), cell: name },
       { title: t("group.leader"), cell: ({ leader }) => leader ?? badge(t("cluster.leaderless"), "bad") },
-      { title: t("group.replicas"), cell: (group) => h("div", { class: "badges" }, replicas(group)) },
       { title: t("group.lag"), kind: "number", cell: (group) => count(group.lag_entries) },
+      { title: t("group.replicas"), kind: "wide", cell: (group) => h("div", { class: "badges" }, replicas(group)) },
     ],
   });
 }
@@ -69,7 +70,7 @@ export function findingsTable(findings) {
       {
         title: t("doctor.finding"),
         kind: "wide",
-        cell: ({ detail, remedy }) => h("div", { lang: "en" }, named(detail, remedy)),
+        cell: ({ detail, remedy }) => h("div", { lang: "en" }, named(detail, remedy && sentence(remedy))),
       },
     ],
   });

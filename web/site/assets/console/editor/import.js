@@ -12,7 +12,7 @@ import { ask } from "../ui/dialog.js";
 import { checkField, fileField } from "../ui/field.js";
 import { searchableTable } from "../ui/item-search.js";
 import { badge, named } from "../ui/parts.js";
-import { explain, invalid } from "../ui/problem.js";
+import { explain, invalid, sentence } from "../ui/problem.js";
 import { merge } from "./merge.js";
 
 const CHANGE_TONES = /** @type {const} */ ({ added: "good", changed: "warn", same: "" });
@@ -37,7 +37,7 @@ export function askToImport(terms, submit, apply) {
     if (!file) return;
     const sheet = await readSheet(file, terms.currency).catch(asProblem);
     if (file !== values.file) return;
-    if (sheet instanceof Problem) return fill(preview, remarks("bad", t("import.faults"), explain(sheet).split("\n")));
+    if (sheet instanceof Problem) return fill(preview, remarks("bad", t("import.faults"), faultsIn(sheet)));
     merged = merge(terms.items, sheet.items);
     fill(
       preview,
@@ -67,6 +67,16 @@ function asProblem(error) {
   throw error;
 }
 
+/**
+ * A list of faults comes indented, under a line that only introduces it.
+ *
+ * @param {Problem} problem
+ */
+function faultsIn(problem) {
+  const [introduction, ...faults] = explain(problem).split("\n  ");
+  return faults.length > 0 ? faults : [introduction];
+}
+
 /** @param {Compared[]} items */
 function tally(items) {
   /** @param {Compared["change"]} wanted */
@@ -79,7 +89,7 @@ function remarks(tone, title, lines) {
   const list = h(
     "ul",
     {},
-    lines.map((line) => h("li", {}, line.trim())),
+    lines.map((line) => h("li", {}, sentence(line))),
   );
   return h("div", { class: `notice remarks ${tone}`, role: "alert" }, h("strong", {}, title), list);
 }

@@ -23,5 +23,14 @@ export function merge(current, imported) {
 /** @param {ItemTerms} item @param {ItemTerms | undefined} old @returns {Compared} */
 function compare(item, old) {
   if (!old) return { ...item, change: "added" };
-  return { ...item, change: JSON.stringify(item) === JSON.stringify(old) ? "same" : "changed", stockBefore: old.stock };
+  return { ...item, change: meaning(item) === meaning(old) ? "same" : "changed", stockBefore: old.stock };
+}
+
+/**
+ * A price of "5" is one of "5.00".
+ *
+ * @param {ItemTerms} item
+ */
+function meaning(item) {
+  return JSON.stringify({ ...item, price: Number(item.price), list_price: Number(item.list_price) });
 }

@@ -31,7 +31,7 @@ function headline({ seconds, routers, shards, stock, queue }) {
   /** @param {"sold" | "held" | "available"} state */
   function unitsStat(state) {
     const value = units[state];
-    const note = value !== null && stock > 0 ? t("live.ofStock", { share: percent(value / stock) }) : undefined;
+    const note = value === null ? t("live.incomplete") : t("live.ofStock", { share: percent(value / (stock || 1)) });
     return { label: t(`units.${state}`), value: count(value), note };
   }
   const waiting = queue && {

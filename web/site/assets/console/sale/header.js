@@ -1,3 +1,4 @@
+/** @import { Child } from "../../shared/dom.js" */
 /** @import { Sale } from "../types.js" */
 import { h } from "../../shared/dom.js";
 import { readSale, stepSale } from "../api.js";
@@ -19,7 +20,9 @@ let lastShown;
 
 /** @param {string} id @param {AbortSignal} signal */
 export function saleHeader(id, signal) {
-  const bare = () => pageHeader({ title: id, about: h("code", {}, id) });
+  const known = () => (lastShown?.id === id ? lastShown : undefined);
+  /** @param {Child} [badges] */
+  const bare = (badges) => pageHeader({ title: known()?.name ?? id, badges, about: h("code", {}, id) });
   /** @param {Sale} sale */
   function draw(sale) {
     lastShown = sale;
@@ -29,7 +32,7 @@ export function saleHeader(id, signal) {
     load: () => readSale(id, { limit: 0 }),
     draw,
     placeholder: lastShown?.id === id ? draw(lastShown) : bare(),
-    drawProblem: bare,
+    drawProblem: () => bare(known() && badge(t("status.unknown"), "bad")),
     everyMs: 3000,
     signal,
   });

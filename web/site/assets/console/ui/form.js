@@ -7,6 +7,7 @@ import { fill, h } from "../../shared/dom.js";
 import { whileBusy } from "./button.js";
 import { clearFieldErrors, controlNamed, labelOf, showFieldError } from "./field.js";
 import { explain } from "./problem.js";
+import { toast } from "./toast.js";
 
 /**
  * @typedef {object} FormOptions
@@ -38,6 +39,8 @@ export function form({ submit, action, look = "primary", layout = "", beside, re
 
   /** @param {Problem} problem */
   function showProblem(problem) {
+    // The operator did not wait for the answer, but must still learn of it.
+    if (!element.isConnected) return toast(explain(problem), "bad");
     const { field = "" } = problem.body;
     reveal?.(field);
     const message = explain(problem, (name) => labelOf(controlNamed(element, name)));

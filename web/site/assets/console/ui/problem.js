@@ -7,11 +7,20 @@ import { phraseOr } from "../text/index.js";
  * @param {Problem} problem
  * @param {(field: string) => string | undefined} [labelOf] What a form calls a field that the server names.
  */
-export function explain(problem, labelOf = () => undefined) {
-  const detail = problem.message
+export function explain(problem, labelOf) {
+  return phraseOr(`problem.${problem.code}`, sentence(problem.message, labelOf));
+}
+
+/**
+ * The server writes for a terminal, with a small first letter and with names in backticks.
+ *
+ * @param {string} text
+ * @param {(name: string) => string | undefined} [labelOf]
+ */
+export function sentence(text, labelOf) {
+  return text
     .replace(/^\p{Ll}/u, (letter) => letter.toUpperCase())
-    .replace(/`([^`]+)`/g, (_, name) => `“${labelOf(name) ?? name}”`);
-  return phraseOr(`problem.${problem.code}`, detail);
+    .replace(/`([^`]+)`/g, (_, name) => `“${labelOf?.(name) ?? name}”`);
 }
 
 /**

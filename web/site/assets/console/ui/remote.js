@@ -14,6 +14,17 @@ import { explain } from "./problem.js";
 const RETRY_MS = 1000;
 
 /**
+ * How to refresh each part that is waiting out an outage. When one is back the others need not wait any longer.
+ *
+ * @type {Set<() => void>}
+ */
+const waiting = new Set();
+
+function retryAll() {
+  for (const refresh of [...waiting]) refresh();
+}
+
+/**
  * @template Data
  * @param {object} options
  * @param {() => Promise<Data>} options.load
@@ -21,21 +32,28 @@ const RETRY_MS = 1000;
  * @param {AbortSignal} options.signal
  * @param {number} [options.everyMs] Without it, the data is read once.
  * @param {Child} [options.placeholder] What shows until the first answer.
- * @param {(problem: Problem) => Child} [options.drawProblem] For a part whose neighbour already shows the outage.
+ * @param {() => Child} [options.drawProblem] For a part whose neighbour already shows the outage.
  */
 export function remote({ load, draw, signal, everyMs, placeholder = loading(), drawProblem }) {
   const element = h("div", { class: "stack" }, placeholder);
   let reading = new AbortController();
   let answeredAt = 0;
 
+  function stop() {
+    reading.abort();
+    waiting.delete(refresh);
+  }
+
   /** @param {Problem} problem */
-  function showProblem(problem) {
-    morph(element, drawProblem ? drawProblem(problem) : outage(problem, answeredAt, refresh));
+  function onProblem(problem) {
+    morph(element, drawProblem ? drawProblem() : outage(problem, answeredAt));
+    if (problem.transient) waiting.add(refresh);
+    else stop();
   }
 
   /** Reads again at once. An answer that is still on its way is dropped. */
   function refresh() {
-    reading.abort();
+    stop();
     if (signal.aborted) return;
     reading = new AbortController();
     const current = reading.signal;
@@ -44,17 +62,13 @@ export function remote({ load, draw, signal, everyMs, placeholder = loading(), d
       current.throwIfAborted();
       answeredAt = Date.now();
       morph(element, draw(data, refresh));
+      if (waiting.delete(refresh)) retryAll();
       return everyMs !== undefined;
-    }
-    /** @param {Problem} problem */
-    function onProblem(problem) {
-      showProblem(problem);
-      if (!problem.transient) reading.abort();
     }
     poll(read, { everyMs: everyMs ?? RETRY_MS, signal: current, onProblem });
   }
 
-  signal.addEventListener("abort", () => reading.abort());
+  signal.addEventListener("abort", stop);
   refresh();
   return { element, refresh };
 }
@@ -66,15 +80,14 @@ function loading() {
 /**
  * @param {Problem} problem
  * @param {number} answeredAt 0 if there has been no answer.
- * @param {() => void} retry
  */
-function outage(problem, answeredAt, retry) {
+function outage(problem, answeredAt) {
   if (!problem.transient) return h("p", { class: "notice bad", role: "alert" }, explain(problem));
   const since = answeredAt ? t("outage.since", { time: timeOfDay(answeredAt) }) : t("outage.retrying");
   return h(
     "div",
     { class: "notice bad spread", role: "alert" },
     h("div", {}, h("strong", {}, explain(problem)), h("p", {}, since)),
-    button(t("outage.retry"), retry),
+    button(t("outage.retry"), retryAll),
   );
 }
