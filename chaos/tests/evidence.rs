@@ -2,7 +2,9 @@ use std::collections::HashSet;
 use std::mem::discriminant;
 use std::path::Path;
 
-use stockade_chaos::check::{Event, Promise, Queuer, Row, Violation, check, check_feed, check_queue};
+use stockade_chaos::check::{
+    Delivery, Event, Promise, Queuer, Row, Violation, check, check_feed, check_queue, check_webhook,
+};
 use stockade_chaos::history::{Call, History, Lines, Order, Outcome, Request, Span, Status, Step, Terms, Version};
 use stockade_chaos::plant::BUGS;
 use stockade_chaos::sim;
@@ -172,6 +174,22 @@ fn the_checker_notices_each_way_for_postgres_to_differ() {
         let mut rows = rows.clone();
         forge(&mut rows);
         assert!(promises(check_feed(&rows, &listed)).contains(&Promise::ReachesPostgres), "forgery {nth}");
+    }
+}
+
+#[test]
+fn the_checker_allows_a_webhook_repeats_but_no_loss_and_no_event_out_of_turn() {
+    let events = [1, 2].map(|version| Event { version, status: Status::Held, at: 0 }).into();
+    let row = Row { order: schedule().history.versions[0].order.clone(), events };
+    // A negative version was turned down.
+    let is_kept = |versions: &[i32]| {
+        let delivery =
+            |version: &i32| Delivery { version: version.unsigned_abs(), status: Status::Held, is_taken: *version > 0 };
+        check_webhook(&row, &Vec::from_iter(versions.iter().map(delivery))).is_empty()
+    };
+    assert!(is_kept(&[1, 2]) && is_kept(&[-1, 1, -2, 2, 1, 2]));
+    for wrong in [&[][..], &[1], &[1, -2], &[2, 1, 2], &[-1, -2, 1, 2]] {
+        assert!(!is_kept(wrong), "{wrong:?}");
     }
 }
 

@@ -37,6 +37,8 @@ enum Action {
     Blocked,
     /// Take a buyer's id, metadata and payment references out of their orders in ended sales, and out of Postgres
     Erase { buyer: String },
+    /// Drop the password of an account, such as stockade:ann@example.com, so that its owner can register again
+    Reset { buyer: String },
     /// Print a buyer token, signed with STOCKADE_BUYER_SECRET
     Token {
         buyer: String,
@@ -57,6 +59,16 @@ impl Buyer {
                 buyers => buyers.iter().try_for_each(|buyer| say!("{}", plain(buyer))),
             },
             Action::Erase { buyer } => erase(&target, &buyer).await,
+            Action::Reset { buyer } => {
+                let client = target.client()?;
+                let request = client.request(Method::POST, "/v1/accounts/reset").json(&json!({"buyer": buyer}));
+                let done: Value = client.send(request).await?;
+                ensure!(
+                    done["reset"] == true,
+                    "{buyer:?} has no account. An account's id is like stockade:ann@example.com"
+                );
+                if target.json { say!("{done:#}") } else { say!("{buyer} can register again, and keeps their orders.") }
+            }
             Action::Token { buyer, seconds } => {
                 check_id("BUYER", &buyer)?;
                 let secret = std::env::var(BUYER_SECRET).ok().filter(|secret| !secret.is_empty());

@@ -9,7 +9,7 @@ use ledger::input::check_sale_id;
 use proto::api::ListOrdersRequest;
 use proto::api::orders_client::OrdersClient;
 use proto::keys::{ADMIN_KEY, SERVER_KEY};
-use reqwest::{Method, RequestBuilder, Url};
+use reqwest::{Method, RequestBuilder, Response, Url};
 use router::status::Status;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -52,10 +52,15 @@ impl std::error::Error for Refused {}
 
 impl std::fmt::Display for Refused {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        // A list of faults ends with the last of them.
+        if self.detail.contains('\n') {
+            return f.write_str(&self.detail);
+        }
         write!(f, "{} ({})", self.detail, self.code)?;
         match self.code.as_str() {
             "unauthenticated" | "forbidden" => write!(f, ". {LOAD_KEYS}"),
             "sale_not_found" => f.write_str(". `stockade sale list` shows the sales"),
+            "webhook_not_found" => f.write_str(". `stockade webhook list` shows the webhooks"),
             "not_found" => f.write_str(". STOCKADE_URL must end before /v1"),
             _ => Ok(()),
         }
@@ -111,6 +116,11 @@ impl Client {
     }
 
     async fn fetch(&self, request: RequestBuilder) -> Result<Bytes> {
+        Ok(self.open(request).await?.bytes().await?)
+    }
+
+    /// A successful answer, whose body is still to be read.
+    pub async fn open(&self, request: RequestBuilder) -> Result<Response> {
         let url = &self.url;
         let response = request.send().await.map_err(|error| {
             let (is_connect, error) = (error.is_connect(), anyhow::Error::from(error));
@@ -128,11 +138,11 @@ impl Client {
                 }
             }
         })?;
-        let (status, body) = (response.status(), response.bytes().await?);
+        let status = response.status();
         if status.is_success() {
-            return Ok(body);
+            return Ok(response);
         }
-        let problem: Value = serde_json::from_slice(&body).unwrap_or_default();
+        let problem: Value = response.json().await.unwrap_or_default();
         let (code, detail) =
             problem["code"].as_str().zip(problem["detail"].as_str()).with_context(|| self.strange(status))?;
         Err(Refused { code: code.into(), detail: detail.into() }.into())

@@ -5,14 +5,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::Args;
 use futures_util::future::try_join_all;
-use ledger::terms::{Details, Draft, Edit, ItemDraft, Settings};
 use ledger::topology::NodeSpec;
 use proto::cluster::Cluster;
 use proto::keys::Keys;
-use router::{Change, Expected, Failure, Router};
+use router::Router;
+use router::api::Options;
 use serde_json::json;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
@@ -78,7 +78,8 @@ impl Dev {
             let (node, drained) = (node::Node::open(&cluster, name, &data_of(name))?, drained.cancelled());
             nodes.push(async move { node.run(port, drained).await });
         }
-        let (keys, router) = (Keys::load(&cluster)?, RunningRouter::start(cluster, None, postgres, self.front)?);
+        let options = Options { has_accounts: true, is_demo: true, ..self.front.options()? };
+        let (keys, router) = (Keys::load(&cluster)?, RunningRouter::start(cluster, None, postgres, options)?);
         ops.serve(router.readiness(&stop));
         let inner = router.router();
         let serving = async {
@@ -91,24 +92,6 @@ impl Dev {
     }
 }
 
-/// It goes past the API, whose certificate this process may have no reason to trust.
-async fn open_demo(router: &Arc<Router>) -> Result<()> {
-    let details = Details {
-        name: Some("Phone".into()),
-        price: "199.00".parse().ok(),
-        list_price: "499.00".parse().ok(),
-        per_buyer: None,
-    };
-    let draft = Draft {
-        settings: Settings { name: Some("Demo drop".into()), currency: "USD".parse().ok(), ..Settings::default() },
-        items: Some(vec![ItemDraft { sku: "phone".into(), stock: Some(1000), details }]),
-    };
-    match router.change_sale("demo", Change::Terms(draft.into(), Edit::Restate), Expected::Absent).await {
-        Ok(_) | Err(Failure::Changed) => Ok(()),
-        Err(failure) => bail!("can't open the sale `demo`: {failure:?}"),
-    }
-}
-
 async fn welcome(url: &str, keys: &Keys, data: &Path, router: &Arc<Router>) -> Result<()> {
     let forming = async {
         while !router.is_ready() {
@@ -116,9 +99,13 @@ async fn welcome(url: &str, keys: &Keys, data: &Path, router: &Arc<Router>) -> R
         }
     };
     timeout(START_PATIENCE, forming).await.context("the nodes did not form a cluster")?;
-    open_demo(router).await?;
+    crate::demo::open(router).await?;
     let order = json!({"buyer": format!("u-{}", rand::random_range(1000..100_000)), "items": [{"sku": "phone"}]});
     say!("Stockade is serving {url}, from three nodes with their data in {}. Ctrl-C stops it.", data.display())?;
+    say!(
+        "\n  Storefront  {url}/\n  Console     {url}/console, with the admin key in {}",
+        data.join(Keys::FILE).display()
+    )?;
     say!("\nBuy from the sale `demo`:\n")?;
     say!(
         "  curl {url}/v1/sales/demo/orders -H 'Authorization: Bearer {}' -H 'Content-Type: application/json' -d '{order}'",

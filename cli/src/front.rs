@@ -7,6 +7,7 @@ use anyhow::Result;
 use clap::Args;
 use clap::builder::RangedU64ValueParser;
 use ipnet::IpNet;
+use ledger::input::check_link;
 use reqwest::Url;
 use router::Rate;
 use router::api::{AddressLimit, Issuer, MAX_CONNECTIONS, Options, Origin, TlsFiles};
@@ -31,6 +32,12 @@ pub struct FrontFlags {
     /// The `aud` that they must have
     #[arg(long, env = "STOCKADE_JWT_AUDIENCE", value_name = "AUD", requires = "jwks_url")]
     jwt_audience: Option<String>,
+    /// Let buyers register and sign in at the storefront. Anyone can register twice
+    #[arg(long, env = "STOCKADE_ACCOUNTS")]
+    accounts: bool,
+    /// The shop's own sign-in, which sends buyers back to the storefront with a token
+    #[arg(long, env = "STOCKADE_SIGN_IN_URL", value_name = "URL", value_parser = parse_link)]
+    sign_in_url: Option<String>,
     /// Let pages of these origins call the API, such as https://shop.example
     #[arg(long, env = "STOCKADE_CORS_ORIGIN", value_name = "ORIGIN", value_delimiter = ',')]
     cors_origin: Vec<Origin>,
@@ -53,6 +60,12 @@ struct Limit(Option<Rate>);
 
 fn parse_limit(text: &str) -> Result<Limit, &'static str> {
     (text != "off").then(|| text.parse()).transpose().map(Limit)
+}
+
+fn parse_link(text: &str) -> Result<String, String> {
+    check_link("", text, &["https://", "http://"])
+        .map(|()| text.into())
+        .map_err(|invalid| format!("it {}", invalid.problem))
 }
 
 fn parse_network(text: &str) -> Result<IpNet, &'static str> {
@@ -80,6 +93,9 @@ impl FrontFlags {
             },
             proxies: self.trusted_proxy,
             max_connections: self.max_connections.min(room),
+            has_accounts: self.accounts,
+            sign_in_url: self.sign_in_url,
+            is_demo: false,
         })
     }
 }

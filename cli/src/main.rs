@@ -5,6 +5,7 @@ mod bench;
 mod buyer;
 mod client;
 mod cluster;
+mod demo;
 mod dev;
 mod doctor;
 mod front;
@@ -14,6 +15,7 @@ mod ops;
 mod output;
 mod sale;
 mod serve;
+mod webhook;
 
 use std::io;
 use std::process::ExitCode;
@@ -49,6 +51,8 @@ enum Command {
     Sale(sale::Sale),
     /// Block, unblock and erase buyers, and sign buyer tokens
     Buyer(buyer::Buyer),
+    /// Send events to a shop's endpoints, see their backlog, and replay them
+    Webhook(webhook::Webhook),
     /// Rehearse a sale against a running cluster, and audit it
     Bench(bench::Bench),
     /// Show the cluster, change its nodes and shards, and renew its certificates
@@ -108,6 +112,7 @@ fn run(command: Command) -> Result<()> {
             Command::Router(router) => router.run().await,
             Command::Sale(sale) => sale.run().await,
             Command::Buyer(buyer) => buyer.run().await,
+            Command::Webhook(webhook) => webhook.run().await,
             Command::Bench(bench) => bench.run().await,
             Command::Cluster(cluster) => cluster.run().await,
             Command::Doctor(doctor) => doctor.run().await,

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail};
 use clap::Args;
 use futures_util::FutureExt;
 use proto::cluster::Cluster;
-use router::api::Front;
+use router::api::{Front, Options};
 use router::feed::Postgres;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
@@ -103,7 +103,7 @@ impl Router {
         let (cluster, stop, ops) = (Cluster::load(&self.cluster)?, stop_signal()?, self.ops.open().await?);
         let (scheme, router) = (
             self.front.scheme(),
-            RunningRouter::start(cluster, self.region.as_deref(), self.feed.postgres()?, self.front)?,
+            RunningRouter::start(cluster, self.region.as_deref(), self.feed.postgres()?, self.front.options()?)?,
         );
         let listener = listen(&self.listen, "--listen").await?;
         tracing::info!("the router is listening on {scheme}://{}", listener.local_addr()?);
@@ -119,15 +119,10 @@ pub struct RunningRouter {
 }
 
 impl RunningRouter {
-    pub fn start(
-        cluster: Cluster,
-        region: Option<&str>,
-        postgres: Option<Postgres>,
-        flags: FrontFlags,
-    ) -> Result<Self> {
+    pub fn start(cluster: Cluster, region: Option<&str>, postgres: Option<Postgres>, options: Options) -> Result<Self> {
         let (region, mut tasks) = (cluster.region_for(region)?, JoinSet::new());
         let router = router::Router::start(cluster, region, &mut tasks)?;
-        let front = Front::new(router.clone(), flags.options()?, &mut tasks)?;
+        let front = Front::new(router.clone(), options, &mut tasks)?;
         postgres.inspect(|postgres| router::feed::start(&router, postgres, &mut tasks));
         Ok(Self { router, front, tasks })
     }

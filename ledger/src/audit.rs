@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::view::Reading;
@@ -21,7 +22,7 @@ pub struct Recount {
     pub tallies: Vec<Tally>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct ShardAudit {
     pub shard: GroupId,
     pub available: u64,
@@ -29,7 +30,7 @@ pub struct ShardAudit {
     pub sold: u64,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct ItemAudit {
     pub sku: Text,
     pub stock: u64,

@@ -11,6 +11,8 @@ pub const MAX_METADATA_BYTES: usize = 1024;
 pub const MAX_SALE_ID_BYTES: usize = 128;
 pub const MAX_ID_BYTES: usize = 255;
 pub const MAX_NAME_BYTES: usize = 1024;
+pub const MAX_DESCRIPTION_BYTES: usize = 8192;
+pub const MAX_URL_BYTES: usize = 2048;
 /// Ten years, which keeps every `expires_at` within what Postgres and RFC 3339 can say.
 pub const MAX_HOLD_SECONDS: u64 = 315_360_000;
 pub const MAX_WEIGHT: u64 = MAX_STOCK;
@@ -52,12 +54,32 @@ pub fn check_text(field: impl Display, text: &str, max_bytes: usize) -> Result<(
     }
 }
 
+/// Unlike a name, it may have several lines.
+pub fn check_description(field: impl Display, text: &str) -> Result<(), Invalid> {
+    check_text(field, &text.replace(['\r', '\n', '\t'], " "), MAX_DESCRIPTION_BYTES)
+}
+
+/// A page will follow it, so it must not be a script, nor a path that a browser takes for another host.
+pub fn check_link(field: impl Display, link: &str, schemes: &[&str]) -> Result<(), Invalid> {
+    check_text(&field, link, MAX_URL_BYTES)?;
+    let host = schemes.iter().find_map(|scheme| link.strip_prefix(scheme)).filter(|host| !host.is_empty());
+    if host.or(link.strip_prefix('/')).is_some_and(|rest| !rest.starts_with(['/', '\\', ' ', '?', '#'])) {
+        return Ok(());
+    }
+    Err(Invalid::new(field, format_args!("must begin with {}, or be a path from /", schemes.join(" or "))))
+}
+
 pub fn check_sale_id(id: &str) -> Result<(), Invalid> {
-    check_text("sale", id, MAX_SALE_ID_BYTES)?;
+    check_slug("sale", id)
+}
+
+/// Checks an id that stands in a URL as it is.
+pub fn check_slug(field: &str, id: &str) -> Result<(), Invalid> {
+    check_text(field, id, MAX_SALE_ID_BYTES)?;
     if !id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte)) {
-        Err(Invalid::new("sale", "may contain only ASCII letters, digits, `-`, `_` and `.`"))
+        Err(Invalid::new(field, "may contain only ASCII letters, digits, `-`, `_` and `.`"))
     } else if matches!(id, "." | "..") {
-        Err(Invalid::new("sale", "must not be `.` or `..`, which HTTP clients remove from a URL"))
+        Err(Invalid::new(field, "must not be `.` or `..`, which HTTP clients remove from a URL"))
     } else {
         Ok(())
     }

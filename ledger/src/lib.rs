@@ -6,7 +6,9 @@
 //! Commands, events and checkpoints are stored in a positional encoding. To keep stored data opening, add enum
 //! variants at the end, and never reorder or retype a field without a new format version.
 
+pub mod account;
 pub mod audit;
+pub mod board;
 pub mod catalog;
 mod encoding;
 mod entry;

@@ -53,6 +53,9 @@ pub struct Slot {
     pub sku: Text,
     /// The item's place in the terms, unless it was taken off sale.
     pub listed: Option<u32>,
+    /// What it took over from the round before, less what it handed on to the next. It is no part of the terms, so
+    /// that restating those puts no unit on sale again.
+    pub carried: i64,
     pub flows: Flows,
 }
 
@@ -114,7 +117,16 @@ impl Sale {
     }
 
     pub fn stock(&self, item: ItemNo) -> u64 {
-        self.item(item).map_or(0, |item| item.stock)
+        self.item(item).map_or(0, |listed| listed.stock.saturating_add_signed(self.slots[item.index()].carried))
+    }
+
+    pub fn total_stock(&self) -> u64 {
+        self.item_numbers().map(|item| self.stock(item)).sum()
+    }
+
+    /// A sale that was made later has only the id of the round before.
+    pub fn follows(&self, earlier: &Self) -> bool {
+        self.terms.settings.follows.as_ref() == Some(&earlier.id) && earlier.no < self.no
     }
 
     pub fn item_numbers(&self) -> impl Iterator<Item = ItemNo> + use<> {
@@ -131,7 +143,8 @@ impl Sale {
     pub fn lowering(&self, terms: &Terms) -> Vec<Units> {
         let stocks: HashMap<&Text, u64> = terms.items.iter().map(|item| (&item.sku, item.stock)).collect();
         let drop = |(item, slot): (ItemNo, &Slot)| {
-            let count = self.stock(item).saturating_sub(stocks.get(&slot.sku).copied().unwrap_or(0));
+            let next = stocks.get(&slot.sku).map_or(0, |stock| stock.saturating_add_signed(slot.carried));
+            let count = self.stock(item).saturating_sub(next);
             (count > 0).then_some(Units { item, count })
         };
         self.item_numbers().zip(&self.slots).filter_map(drop).collect()

@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 use std::io;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use bytes::Bytes;
+use ledger::board::Board;
 use ledger::catalog::Catalog;
 use ledger::shard::Shard;
 use ledger::topology::Seat;
@@ -14,6 +15,7 @@ use ledger::{GroupId, Millis};
 use openraft::ReadPolicy;
 use openraft::async_runtime::WatchReceiver;
 use openraft::errors::{ClientWriteError, RaftError};
+use parking_lot::Mutex;
 use proto::wire::reply::Outcome;
 use proto::wire::{Answer, NotLeader, Unknown};
 use tokio::task::spawn_blocking;
@@ -45,6 +47,9 @@ pub struct Group {
     pub peers: Arc<Peers>,
     /// The number of the snapshot that may come in. Two at once would mix their records.
     pub transfer: Arc<tokio::sync::Mutex<u64>>,
+    /// Only the catalog's is used, with the time since `started`.
+    pub board: Mutex<Board>,
+    pub started: Instant,
     followers: Followers,
 }
 
@@ -66,7 +71,8 @@ impl Group {
         let network = Network { group: id, memory: memory.clone(), peers: peers.clone(), followers: followers.clone() };
         let config = Arc::new(raft::config(is_wide).validate()?);
         let (raft, transfer) = (Raft::new(seat.into(), config, network, log.clone(), machine).await?, Arc::default());
-        Ok(Arc::new(Self { id, seat, is_wide, raft, log, kind, memory, peers, transfer, followers }))
+        let (board, started) = (Mutex::default(), Instant::now());
+        Ok(Arc::new(Self { id, seat, is_wide, raft, log, kind, memory, peers, transfer, board, started, followers }))
     }
 
     pub fn metrics(&self) -> Metrics {

@@ -61,6 +61,12 @@ fn next_change(state: &Metrics, seats: &[Seat]) -> Option<ChangeMembers<u64, Emp
     }
 }
 
+/// Of a leader's slowest replica.
+pub fn lag_entries(state: &Metrics) -> u64 {
+    let slowest = state.replication.iter().flatten().map(|(_, matched)| matched.map_or(0, |last| last.index)).min();
+    slowest.zip(state.last_log_index).map_or(0, |(slowest, last)| last.saturating_sub(slowest))
+}
+
 pub fn report(group: &Group, topology: &Topology) -> Option<Lead> {
     let state = group.metrics();
     let voters = state.membership_config.get_joint_config();
@@ -72,6 +78,7 @@ pub fn report(group: &Group, topology: &Topology) -> Option<Lead> {
         voters: voters.iter().map(|set| set.iter().copied().map(Seat::from).collect()).collect(),
         is_settled: is_committed(&state) && next_change(&state, &topology.placement(group.id).seats).is_none(),
         current: state.membership_config.nodes().map(|(id, _)| *id).filter(is_current).map(Seat::from).collect(),
+        lag_entries: lag_entries(&state),
     })
 }
 

@@ -5,12 +5,12 @@ use std::iter::once;
 use std::sync::Arc;
 
 use ledger::shard::{Backlog, Event, Shard};
-use ledger::{Order, Record};
+use ledger::{Millis, Order, Record};
 use proto::backup::Stretch;
 use proto::codec::{decode, encode};
 use proto::query::{
-    ChangesSince, ListOrders, Query, Question, ReadBuckets, ReadDigest, ReadJournal, ReadOrder, ReadPosition,
-    RecountOrders, Tail, TailJournal,
+    ChangesSince, ListOrders, PostNotice, Query, Question, ReadBuckets, ReadDigest, ReadJournal, ReadOrder,
+    ReadPosition, ReadTraffic, ReadWebhooks, RecountOrders, Tail, TailJournal,
 };
 use tokio::task::block_in_place;
 
@@ -27,6 +27,21 @@ pub async fn answer(group: &Group, query: Query) -> io::Result<Vec<u8>> {
         (Kind::Catalog(catalog), Query::ChangesSince(ChangesSince { revision })) => {
             let changes = catalog.lock().state.changes_since(revision);
             reply::<ChangesSince>(changes)
+        }
+        (Kind::Catalog(catalog), Query::PostNotice(PostNotice { notice })) => {
+            let webhooks = catalog.lock().state.webhooks().clone();
+            let own = group.board.lock().post(notice, webhooks.keys(), group.started.elapsed().as_millis() as Millis);
+            reply::<PostNotice>(own.into_iter().map(|id| (id.clone(), webhooks[id].clone())).collect())
+        }
+        (Kind::Catalog(_), Query::ReadTraffic(ReadTraffic { sale })) => {
+            let board = group.board.lock();
+            reply::<ReadTraffic>((board.traffic(sale), board.router_count()))
+        }
+        (Kind::Catalog(catalog), Query::ReadWebhooks(ReadWebhooks {})) => {
+            let (webhooks, board) = (catalog.lock().state.webhooks().clone(), group.board.lock());
+            reply::<ReadWebhooks>(
+                webhooks.into_iter().map(|(id, webhook)| (id.clone(), (webhook, board.failure(&id)))).collect(),
+            )
         }
         (Kind::Shard(shard), Query::ReadBuckets(ReadBuckets { sale, items })) => {
             reply::<ReadBuckets>(shard.lock().state.read(sale, &items))

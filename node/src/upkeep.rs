@@ -82,11 +82,9 @@ async fn chores(group: &Group) -> Result<()> {
             tracing::info!(group = group.id.0, "{} {}", if leads { "leading" } else { "no longer leading" }, group.id);
             elections.increment(leads.into());
         }
-        let slowest = state.replication.iter().flatten().map(|(_, matched)| matched.map_or(0, |last| last.index)).min();
-        let lag = slowest.zip(state.last_log_index).map_or(0, |(slowest, last)| last.saturating_sub(slowest));
         gauge!("stockade_raft_is_leader", &labels).set(u8::from(leads));
         gauge!("stockade_raft_term", &labels).set(state.current_term as f64);
-        gauge!("stockade_raft_lag_entries", &labels).set(lag as f64);
+        gauge!("stockade_raft_lag_entries", &labels).set(crate::lead::lag_entries(&state) as f64);
 
         group.note_voters();
         if let Kind::Catalog(catalog) = &group.kind {

@@ -8,6 +8,8 @@ use serde::de::{SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 
 pub const FORMAT: u8 = 1;
+/// No byte of LZ4 stands for more.
+const MOST_PACKING: usize = 255;
 
 pub fn encode(value: &impl Serialize) -> Vec<u8> {
     encode_sized(value, 256)
@@ -31,7 +33,12 @@ pub fn pack(encoded: &[u8]) -> Vec<u8> {
 }
 
 pub fn unpack(packed: &[u8]) -> io::Result<Vec<u8>> {
-    lz4_flex::block::decompress_size_prepended(after_format(packed)?).map_err(damaged)
+    let (size, block) = lz4_flex::block::uncompressed_size(after_format(packed)?).map_err(damaged)?;
+    // The room is taken before the block is read.
+    if size > block.len() * MOST_PACKING {
+        return Err(damaged("its size is more than it can hold"));
+    }
+    lz4_flex::block::decompress(block, size).map_err(damaged)
 }
 
 fn after_format(bytes: &[u8]) -> io::Result<&[u8]> {

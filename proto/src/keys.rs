@@ -26,6 +26,10 @@ pub struct Key {
 }
 
 impl Key {
+    pub fn only(current: &str) -> Self {
+        Self { current: current.into(), previous: None }
+    }
+
     pub fn accepted(&self) -> impl Iterator<Item = &str> {
         [&self.current].into_iter().chain(&self.previous).map(String::as_str)
     }

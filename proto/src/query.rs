@@ -1,13 +1,15 @@
 //! The reads that a router asks of a group, each with the type of its answer.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use ledger::audit::Recount;
-use ledger::catalog::Changes;
+use ledger::board::{Notice, Traffic};
+use ledger::catalog::{Changes, Webhook};
 use ledger::shard::{Backlog, Filter, OrderPage};
 use ledger::sweep::Digest;
 use ledger::view::Reading;
-use ledger::{ItemNo, Order, OrderId, SaleNo};
+use ledger::{ItemNo, Order, OrderId, SaleNo, Text};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -61,6 +63,12 @@ questions! {
     ReadJournal { first: u64, through: u64 } -> Option<Stretch>;
     /// For the node, whatever the group.
     ReadReport {} -> Report;
+    /// Answered with the webhooks that this router is to send.
+    PostNotice { notice: Notice } -> BTreeMap<Text, Webhook>;
+    /// By second, and with the number of routers.
+    ReadTraffic { sale: SaleNo } -> (BTreeMap<i64, Traffic>, usize);
+    /// Each with its last failure.
+    ReadWebhooks {} -> BTreeMap<Text, (Webhook, Option<String>)>;
 }
 
 /// How far a journal has been read.

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use ledger::topology::{NodeId, Seat, Topology};
 use ledger::{GroupId, Millis};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::time::timeout;
 
@@ -25,7 +26,7 @@ pub struct Report {
     pub replicas: Vec<Replica>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Health {
     pub version: String,
     /// The median of the last few dozen.
@@ -57,6 +58,7 @@ pub struct Lead {
     pub is_settled: bool,
     /// The leader, and the replicas that keep up with it.
     pub current: Vec<Seat>,
+    pub lag_entries: u64,
 }
 
 impl Report {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use ledger::shard::{Command, Filter, Refusal};
 use ledger::{OrderId, Phase, Text};
+use schemars::JsonSchema;
 use serde::Serialize;
 use tokio::time::Instant;
 
@@ -15,7 +16,7 @@ use crate::{Effort, Failure, Lane, Router};
 /// Each may have to be read from disk.
 const SALES_AT_ONCE: usize = 4;
 
-#[derive(Default, Serialize)]
+#[derive(Default, Serialize, JsonSchema)]
 pub struct Erasure {
     pub erased_in: Vec<Text>,
     /// These have not ended, and need the buyer for their limits.
@@ -38,6 +39,7 @@ impl Router {
                 None => {}
             }
         }
+        self.drop_account(buyer).await?;
         // The feed brings the erasures too, after any order that is still on its way. This is for the sales that only
         // Postgres has any more.
         let is_running = |order: OrderId, sale: &str| {

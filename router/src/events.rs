@@ -7,7 +7,7 @@ use std::{fmt, iter};
 
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD as BASE64;
-use futures_util::future::join_all;
+use futures_util::future::{join_all, try_join_all};
 use ledger::input::Invalid;
 use ledger::{GroupId, Order};
 use proto::codec::{decode, encode};
@@ -52,6 +52,22 @@ impl FromStr for Cursor {
 }
 
 impl Router {
+    pub(crate) fn start_of_events(&self) -> Cursor {
+        Cursor { epoch: self.cluster.epoch, turn: 0, bookmarks: Vec::new() }
+    }
+
+    pub(crate) async fn end_of_events(&self, deadline: Instant) -> Result<Cursor, Failure> {
+        let end = |shard| self.shard(shard).ask(TailJournal::after(false, u64::MAX), deadline);
+        let tails = try_join_all(self.topology().shard_ids().map(end)).await?;
+        let bookmarks = tails.iter().map(|tail| Bookmark { position: tail.backlog.last, within: None }).collect();
+        Ok(Cursor { bookmarks, ..self.start_of_events() })
+    }
+
+    /// One from another cluster, or from before a restore, points into other journals.
+    pub(crate) fn can_follow(&self, cursor: &Cursor) -> bool {
+        cursor.epoch == self.cluster.epoch
+    }
+
     /// Gives up to `limit` versions of orders, and the cursor after them. While there are none it waits, up to `until`.
     pub(crate) async fn events(
         &self,
@@ -59,9 +75,8 @@ impl Router {
         limit: usize,
         until: Instant,
     ) -> Result<(Vec<Arc<Order>>, Cursor), Failure> {
-        let epoch = self.cluster.epoch;
-        let mut cursor = after.unwrap_or(Cursor { epoch, turn: 0, bookmarks: Vec::new() });
-        if cursor.epoch != epoch {
+        let mut cursor = after.unwrap_or_else(|| self.start_of_events());
+        if !self.can_follow(&cursor) {
             let why = "is from another cluster, or from before a restore. Begin again without it, and skip the ids that you have";
             return Err(Invalid::new("after", why).into());
         }

@@ -36,6 +36,9 @@ pub enum Failure {
     /// The sale's `orders_per_second` is used up.
     RateLimited,
     Overloaded,
+    WebhookNotFound,
+    AccountExists,
+    WrongPassword,
     Unknown,
 }
 

@@ -42,8 +42,7 @@ fn publish_sale(listing: &Listing, survey: &Survey) {
     if let Some(digests) = survey.of(sale) {
         let sum = |count: fn(&SaleDigest) -> u64| digests.iter().map(|digest| count(digest)).sum::<u64>();
         let (available, held, sold) = (sum(|of| of.available), sum(|of| of.held), sum(|of| of.sold));
-        let stock: u64 = sale.terms.items.iter().map(|item| item.stock).sum();
-        let in_transit = stock.saturating_sub(available + held + sold);
+        let in_transit = sale.total_stock().saturating_sub(available + held + sold);
         for (state, units) in [("available", available), ("held", held), ("sold", sold), ("in_transit", in_transit)] {
             gauge!("stockade_stock_units", "sale" => sale.id.to_string(), "state" => state).set(units as f64);
         }

@@ -2,14 +2,17 @@
 //!
 //! [`Router`]'s methods are the one path that every interface goes through, and [`api`] is a thin layer over them.
 
+mod accounts;
 pub mod api;
 mod arrange;
 mod audit;
 mod backup;
 mod batch;
+mod board;
 mod census;
 mod claims;
 mod directory;
+mod doctor;
 mod effort;
 pub mod entry;
 mod erase;
@@ -22,17 +25,22 @@ mod gather;
 mod gauges;
 mod limit;
 mod line;
+mod live;
 mod nodes;
 mod operator;
 mod orders;
 mod pins;
 mod remote;
 mod ring;
+mod rounds;
 mod sales;
+pub mod sheets;
 pub mod status;
 mod sweep;
 mod views;
+mod webhooks;
 
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -41,11 +49,12 @@ use anyhow::Result;
 pub use claims::Claims;
 pub use effort::{Effort, Lane};
 pub use failure::Failure;
+use ledger::board::Traffic;
 use ledger::catalog::Catalog;
 use ledger::shard::Shard;
 use ledger::sweep::Survey;
 use ledger::topology::Topology;
-use ledger::{GroupId, Millis, RegionNo};
+use ledger::{GroupId, Millis, RegionNo, Text};
 pub use limit::Rate;
 pub use line::Line;
 pub use nodes::{Connect, Node, Replies};
@@ -59,9 +68,11 @@ pub use sales::{Change, Expected};
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 
+use crate::accounts::Hashers;
 use crate::directory::Directory;
 use crate::fleet::Fleet;
 use crate::remote::Remote;
+use crate::webhooks::Senders;
 
 const BUYERS_QUERIES_AT_ONCE: usize = 256;
 
@@ -73,7 +84,10 @@ pub struct Router {
     directory: Directory,
     claims: Claims,
     buyers_queries: Semaphore,
+    hashers: Hashers,
     has_started: AtomicBool,
+    /// In this second, by the sale's id.
+    traffic: Mutex<BTreeMap<Text, Traffic>>,
     /// From the last sweep.
     survey: Mutex<Arc<Survey>>,
     /// Both are unset in a simulation, and the feed without a Postgres.
@@ -91,6 +105,7 @@ impl Router {
         router.credentials.get_or_init(|| credentials);
         tasks.spawn(router.clone().follow_nodes());
         tasks.spawn(router.clone().publish_gauges());
+        tasks.spawn(router.clone().post_notices(Senders::new()?));
         Ok(router)
     }
 
@@ -103,7 +118,7 @@ impl Router {
         tasks: &mut JoinSet<()>,
     ) -> Arc<Self> {
         let fleet = Fleet::start(cluster.clone(), region, connect, tasks);
-        let (directory, has_started, survey, credentials, feed) = Default::default();
+        let (directory, hashers, has_started, traffic, survey, credentials, feed) = Default::default();
         let (catalog, buyers_queries) = (fleet.catalog.clone(), Semaphore::new(BUYERS_QUERIES_AT_ONCE));
         let router = Arc::new(Self {
             cluster,
@@ -113,7 +128,9 @@ impl Router {
             directory,
             claims,
             buyers_queries,
+            hashers,
             has_started,
+            traffic,
             survey,
             credentials,
             feed,

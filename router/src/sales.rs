@@ -9,7 +9,8 @@ use ledger::catalog::{Command, Reply};
 use ledger::refill::{Recall, recall};
 use ledger::shard::{self, Refusal};
 use ledger::terms::{Draft, Edit, Terms};
-use ledger::{GroupId, Receipt, Sale, SaleNo, Secret};
+use ledger::topology::Objection;
+use ledger::{GroupId, Receipt, Sale, SaleNo, Secret, Units};
 use tokio::time::{Instant, sleep, timeout_at};
 
 use crate::directory::Listing;
@@ -86,6 +87,7 @@ impl Router {
             let mut effort = Effort::lasting(BUDGET);
             let committed = router.commit(&id, &change, &expected, &mut effort).await;
             let (listing, created) = effort.conclude(committed)?;
+            let listing = if created { router.carry_into(listing).await } else { listing };
             Ok(Changed { pending: router.push(&listing).await, listing, created })
         });
         changing.await.unwrap_or(Err(Failure::Unknown))
@@ -114,7 +116,7 @@ impl Router {
                 slots,
             });
         };
-        self.plan_recall(&listing, &terms, deadline).await?;
+        self.plan_recall(&listing, &listing.sale.lowering(&terms), deadline).await?;
         let version = listing.sale.version + u64::from(terms != listing.sale.terms);
         Ok(Sale { version, terms, slots: Vec::new(), ..Sale::clone(&listing.sale) })
     }
@@ -130,7 +132,15 @@ impl Router {
         let current = self.directory.by_id(id);
         let sale = current.as_ref().map(|listing| &*listing.sale);
         expected.check(sale)?;
-        let (terms, paused) = change.applied_to(sale)?;
+        let (terms, paused) = match change {
+            Change::Terms(draft, edit @ (Edit::Restate | Edit::Replace))
+                if sale.is_none()
+                    && let Some(id) = &draft.settings.follows =>
+            {
+                (Draft::clone(draft).into_round(*edit, &self.round_to_follow(id)?.sale, self.now())?, false)
+            }
+            _ => change.applied_to(sale)?,
+        };
         terms.check_regions(&self.topology().regions)?;
         Ok((current, terms, paused))
     }
@@ -156,7 +166,7 @@ impl Router {
                     return Ok((listing.clone(), false));
                 }
                 Some(listing) => {
-                    let receipts = self.recall(listing, &terms, effort.deadline).await?;
+                    let receipts = self.recall(listing, &listing.sale.lowering(&terms), effort.deadline).await?;
                     Command::Update { sale: listing.sale.no, version: listing.sale.version, terms, paused, receipts }
                 }
             };
@@ -171,23 +181,27 @@ impl Router {
         }
     }
 
-    async fn plan_recall(&self, listing: &Listing, terms: &Terms, deadline: Instant) -> Result<Recall, Failure> {
-        let lowering = listing.sale.lowering(terms);
+    async fn plan_recall(&self, listing: &Listing, lowering: &[Units], deadline: Instant) -> Result<Recall, Failure> {
         if lowering.is_empty() {
             return Ok(Recall::Ready(Vec::new()));
         }
         let view = self.view(listing, lowering.iter().map(|units| units.item).collect(), deadline).await;
-        recall(&view, &lowering).map_err(|free| Failure::StockInUse {
+        recall(&view, lowering).map_err(|free| Failure::StockInUse {
             sku: listing.sale.slots[free.item.index()].sku.clone(),
             in_use: listing.sale.stock(free.item).saturating_sub(free.count),
         })
     }
 
-    /// Has the shards send the catalog the units that these terms take off sale, and gives the receipts.
-    async fn recall(&self, listing: &Listing, terms: &Terms, deadline: Instant) -> Result<Vec<Receipt>, Failure> {
+    /// Has the shards send the catalog these units, and gives the receipts.
+    pub(crate) async fn recall(
+        &self,
+        listing: &Listing,
+        lowering: &[Units],
+        deadline: Instant,
+    ) -> Result<Vec<Receipt>, Failure> {
         let mut has_given = false;
         let failure = loop {
-            match self.plan_recall(listing, terms, deadline).await {
+            match self.plan_recall(listing, lowering, deadline).await {
                 Ok(Recall::Ready(receipts)) => return Ok(receipts),
                 Ok(Recall::Gather(_)) if Instant::now() >= deadline => break Failure::StockUnreachable,
                 Ok(Recall::Gather(gives)) => {
@@ -227,6 +241,12 @@ impl Router {
         expected.check(Some(&listing.sale))?;
         if listing.sale.terms.is_test() {
             return self.delete(&listing.sale).await;
+        }
+        // Its file would create it again with all its stock.
+        if listing.sale.slots.iter().any(|slot| slot.carried < 0) {
+            return Err(
+                Objection("the sale has handed units on to its next round, so it can't be deleted".into()).into()
+            );
         }
         self.check_no_orders(&listing).await?;
         let as_of = |sale: &Sale| Expected::Versions(vec![(Some(sale.no), sale.version)]);

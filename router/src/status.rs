@@ -4,12 +4,14 @@ use ledger::topology::{Duty, Member, Seat, Survive};
 use ledger::{GroupId, Millis, RegionNo, Text};
 use proto::report::Health;
 use proto::version::VERSION;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Router;
 use crate::census::Census;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "ClusterStatus")]
 pub struct Status {
     pub cluster: String,
     pub survive: Option<Survive>,
@@ -24,7 +26,7 @@ pub struct Status {
     pub router: RouterStatus,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct NodeStatus {
     pub name: String,
     pub address: String,
@@ -42,7 +44,7 @@ pub struct NodeStatus {
     pub health: Option<Health>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct GroupStatus {
     pub group: GroupId,
     pub region: Option<Text>,
@@ -54,9 +56,11 @@ pub struct GroupStatus {
     /// The nodes that it is moving away from. It may still need their votes.
     pub leaving: Vec<String>,
     pub settled: bool,
+    /// How far its slowest replica is behind the leader.
+    pub lag_entries: Option<u64>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct RouterStatus {
     pub version: String,
     pub region: Option<Text>,
@@ -67,11 +71,11 @@ pub struct RouterStatus {
     pub api_certificate_seconds_left: Option<i64>,
     /// Some router has had a Postgres to feed.
     pub feed_expected: bool,
-    /// `None` if this router has none.
+    /// Null if this router has none.
     pub feed: Option<FeedStatus>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct FeedStatus {
     pub trouble: Option<String>,
     pub lag_seconds: u64,
@@ -97,6 +101,7 @@ impl Census {
             nodes: placement.seats.iter().filter_map(|seat| name(seat.node)).collect(),
             in_step: placement.seats.iter().filter(is_in_step).filter_map(|seat| name(seat.node)).collect(),
             leaving: placement.vacated.iter().filter_map(|seat| name(seat.node)).collect(),
+            lag_entries: lead.map(|(_, lead)| lead.lag_entries),
             settled: placement.vacated.is_empty()
                 && self.has_its_seats(group).is_some()
                 && lead.is_some_and(|(node, _)| {

@@ -13,6 +13,7 @@ use proto::query::ReadDigest;
 use tokio::time::{Instant, sleep, timeout_at};
 
 use crate::directory::Listing;
+use crate::rounds::Leftovers;
 use crate::{Effort, Router};
 
 const INTERVAL: Duration = Duration::from_secs(1);
@@ -22,6 +23,7 @@ const PATIENCE: Duration = Duration::from_secs(3);
 
 impl Router {
     pub(crate) async fn sweep(self: Arc<Self>) {
+        let mut leftovers = Leftovers::new();
         loop {
             let read = async |shard| {
                 Some((
@@ -39,6 +41,7 @@ impl Router {
             let mending: Vec<_> =
                 listings.iter().filter(needs_it).map(|listing| self.mend(listing, &survey, &earlier)).collect();
             stream::iter(mending).buffer_unordered(SALES_AT_ONCE).collect::<()>().await;
+            self.carry_all(&listings, &survey, &mut leftovers).await;
             self.tidy(&listings, &survey).await;
             sleep(INTERVAL).await;
         }

@@ -10,11 +10,13 @@ mod feed;
 mod queue;
 mod refusals;
 mod time;
+mod webhook;
 
 use std::fmt;
 
 pub use feed::{Event, Row};
 pub use queue::Queuer;
+pub use webhook::Delivery;
 
 use crate::history::{History, Order, Time};
 
@@ -35,10 +37,11 @@ pub enum Promise {
     RestartFailsNothing,
     BackupBalances,
     EventsArrive,
+    WebhooksArrive,
 }
 
 impl Promise {
-    pub const ALL: [(Self, &str); 15] = [
+    pub const ALL: [(Self, &str); 16] = [
         (Self::NoOversell, "1. No oversell"),
         (Self::NoLostOrder, "2. No lost order"),
         (Self::OneOrderPerKey, "3. One order per idempotency key"),
@@ -54,6 +57,7 @@ impl Promise {
         (Self::RestartFailsNothing, "A rolling restart fails no request"),
         (Self::BackupBalances, "A backup's audits balance"),
         (Self::EventsArrive, "Every event comes once, and in turn"),
+        (Self::WebhooksArrive, "A webhook gets every event, in turn"),
     ];
 }
 
@@ -112,6 +116,11 @@ pub fn check_without_commits(history: &History) -> Vec<Violation> {
 /// Compares what Postgres has of a sale with the orders that the cluster lists, once no more are made.
 pub fn check_feed(rows: &[Row], listed: &[Order]) -> Vec<Violation> {
     Verdict::of(|verdict| feed::check(rows, listed, verdict))
+}
+
+/// Compares what an endpoint got of an order with what Postgres has.
+pub fn check_webhook(row: &Row, deliveries: &[Delivery]) -> Vec<Violation> {
+    Verdict::of(|verdict| webhook::check(row, deliveries, verdict))
 }
 
 /// For a queue in which no admission lapses and no unit comes back, once its cursor has come to rest.

@@ -22,15 +22,15 @@ struct Page {
 }
 
 #[derive(Deserialize)]
-struct Event {
-    order: Order,
+pub struct Event {
+    pub order: Order,
 }
 
 #[derive(Deserialize)]
-struct Order {
-    id: String,
-    version: u32,
-    status: Status,
+pub struct Order {
+    pub id: String,
+    pub version: u32,
+    pub status: Status,
 }
 
 pub struct Follower<'a> {

@@ -13,6 +13,7 @@ use super::client::Client;
 use super::evidence;
 use super::follower::Follower;
 use super::sale::Sale;
+use super::subscriber::Subscriber;
 use crate::check::{Promise, Row, Violation, check, check_feed, check_without_commits};
 use crate::dice::Dice;
 use crate::history::{Audit, History, Order, Outcome, Request};
@@ -89,8 +90,13 @@ impl<'a> Market<'a> {
         closings.buffer_unordered(CLOSED_AT_ONCE * self.slowness() as usize).all(async |closed| closed.is_ok()).await;
     }
 
-    /// Waits for the feed. Also gives the reason if Postgres could not be read, or the follower saw something else.
-    pub async fn judge(&self, postgres: &Postgres, follower: &Follower<'_>) -> (Vec<Judged>, Option<Violation>) {
+    /// Waits for the feed. Also gives the reason if Postgres could not be read, or the follower or the subscriber saw something else.
+    pub async fn judge(
+        &self,
+        postgres: &Postgres,
+        follower: &Follower<'_>,
+        subscriber: &Subscriber,
+    ) -> (Vec<Judged>, Option<Violation>) {
         let (stalls, mut read) = (self.stalls.take(), Ok(BTreeMap::new()));
         let rows_of = |rows: &BTreeMap<String, Vec<Row>>, stall: &Stall| {
             rows.get(&stall.workload.front.id).cloned().unwrap_or_default()
@@ -106,7 +112,7 @@ impl<'a> Market<'a> {
             .err()
             .map(|error| Violation { promise: Promise::ReachesPostgres, evidence: format!("{error:#}") });
         let rows = read.unwrap_or_default();
-        let unseen = follower.judge(rows.values().flatten()).await;
+        let unseen = follower.judge(rows.values().flatten()).await.or(subscriber.judge(rows.values().flatten()).await);
         (stalls.iter().map(|stall| stall.judge(&rows_of(&rows, stall))).collect(), unread.or(unseen))
     }
 }

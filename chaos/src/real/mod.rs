@@ -8,6 +8,7 @@ mod follower;
 mod market;
 mod queue;
 mod sale;
+mod subscriber;
 pub mod tour;
 
 use std::fs;
@@ -24,6 +25,7 @@ use indicatif::ProgressBar;
 pub use market::Judged;
 use market::Market;
 use queue::Queue;
+use subscriber::Subscriber;
 use tokio::time::{sleep, timeout};
 
 use crate::check::{Promise, Violation};
@@ -110,6 +112,7 @@ pub async fn run(plan: Plan, progress: &ProgressBar) -> Result<Run> {
     let rig = Rig::start(&plan.stockade, plan.layout, shards, Some(&postgres), &logs).await?;
     let client = Client::new(&rig, dice.fork());
     let (market, stage) = (Market::new(&client), Stage::new(&rig, &client, postgres, &logs));
+    let subscriber = Subscriber::start(&client).await?;
     let queue = timeout(PATIENCE, Queue::open(&client)).await.context("can't open the sale with a queue")?;
     let follower = Follower::new(&client);
 
@@ -136,7 +139,7 @@ pub async fn run(plan: Plan, progress: &ProgressBar) -> Result<Run> {
 
     progress.set_message("checking");
     let (incidents, mut violations, postgres) = stage.finish();
-    let (sales, unread) = market.judge(&postgres, &follower).await;
+    let (sales, unread) = market.judge(&postgres, &follower, &subscriber).await;
     violations.extend(unread.into_iter().chain(unfair));
     let run = Run { shards: rig.shards, plan, incidents, traded_until, sales, queuers, violations };
     run.save()?;

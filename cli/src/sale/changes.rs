@@ -9,7 +9,8 @@ use serde_json::Value;
 use crate::output::{elements, plain};
 
 /// Fields of an answer that are not terms.
-const NOT_TERMS: [&str; 6] = ["version", "status", "items", "available", "in_stock", "pending_shards"];
+const NOT_TERMS: [&str; 8] =
+    ["version", "status", "item_count", "items", "carried", "available", "in_stock", "pending_shards"];
 
 #[derive(Serialize)]
 pub struct Change {

@@ -1,102 +1,47 @@
-//! A sale's orders as CSV, a page at a time.
+//! `stockade sale export`.
 
-use std::borrow::Cow;
 use std::io::{Write, stdout};
+use std::time::Duration;
 
-use anyhow::Result;
-use ledger::{Few, Text};
+use anyhow::{Context, Result};
 use reqwest::Method;
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
 use crate::client::Client;
+use crate::output::say;
 
-/// It begins with a byte order mark, without which Excel reads the file in the system's old code page.
-const HEADER: &str = "\u{feff}id,sale,buyer,status,version,total,currency,channel,reference,metadata,\
-                      created_at,expires_at,confirmed_at,sku,name,quantity,price\n";
+/// Whoever reads the output may be slow.
+const PATIENCE: Duration = Duration::from_secs(86_400);
 
 #[derive(Deserialize)]
-struct Page<T> {
-    orders: Vec<T>,
+struct Page {
+    orders: Vec<Box<RawValue>>,
     next: Option<String>,
-}
-
-#[derive(Deserialize)]
-struct Order {
-    id: Text,
-    sale: Text,
-    buyer: Text,
-    status: Text,
-    version: u32,
-    total: Option<Text>,
-    currency: Option<Text>,
-    channel: Option<Text>,
-    reference: Option<Text>,
-    metadata: Box<RawValue>,
-    created_at: Text,
-    expires_at: Option<Text>,
-    confirmed_at: Option<Text>,
-    items: Few<Line>,
-}
-
-#[derive(Deserialize)]
-struct Line {
-    sku: Text,
-    name: Text,
-    quantity: u32,
-    price: Option<Text>,
 }
 
 pub async fn export(client: &Client, id: &str, json: bool) -> Result<()> {
     if json {
-        print_pages(client, id, "{\"orders\": [\n", write_json).await
-    } else {
-        print_pages(client, id, HEADER, write_rows).await
+        return print_json(client, id).await;
     }
+    let mut csv = client.open(client.sale(Method::GET, id, "/export")?.timeout(PATIENCE)).await?;
+    while let Some(rows) = csv.chunk().await.context("the export was cut short. Run it again")? {
+        stdout().write_all(&rows)?;
+    }
+    Ok(())
 }
 
-async fn print_pages<T: DeserializeOwned>(
-    client: &Client,
-    id: &str,
-    header: &str,
-    write: fn(&Page<T>, &mut Vec<u8>) -> Result<()>,
-) -> Result<()> {
-    let (mut text, mut after) = (Vec::from(header), None);
+async fn print_json(client: &Client, id: &str) -> Result<()> {
+    let (mut opening, mut after) = ("{\"orders\": [\n", None);
     loop {
         let request =
             client.sale(Method::GET, id, "/orders")?.query(&[("limit", Some("1000".into())), ("after", after)]);
-        let page: Page<T> = client.send(request).await?;
-        write(&page, &mut text)?;
-        stdout().write_all(&text)?;
-        text.clear();
-        after = page.next;
-        if after.is_none() {
+        let Page { orders, next } = client.send(request).await?;
+        let orders: Vec<_> = orders.iter().map(|order| order.get()).collect();
+        say!("{opening}{}{}", orders.join(",\n"), if next.is_some() { "," } else { "\n]}" })?;
+        if next.is_none() {
             return Ok(());
         }
+        (opening, after) = ("", next);
     }
-}
-
-fn write_json(page: &Page<Box<RawValue>>, text: &mut Vec<u8>) -> Result<()> {
-    let orders: Vec<_> = page.orders.iter().map(|order| order.get()).collect();
-    Ok(writeln!(text, "{}{}", orders.join(",\n"), if page.next.is_some() { "," } else { "\n]}" })?)
-}
-
-fn write_rows(page: &Page<Order>, text: &mut Vec<u8>) -> Result<()> {
-    let mut rows = csv::WriterBuilder::new().has_headers(false).from_writer(text);
-    for order in &page.orders {
-        let (channel, reference) = (order.channel.as_deref().map(inert), order.reference.as_deref().map(inert));
-        let who = (&order.id, inert(&order.sale), inert(&order.buyer), &order.status, order.version);
-        let what = (&order.total, &order.currency, channel, reference, order.metadata.get());
-        let when = (&order.created_at, &order.expires_at, &order.confirmed_at);
-        for line in &order.items {
-            rows.serialize((&who, &what, when, inert(&line.sku), inert(&line.name), line.quantity, &line.price))?;
-        }
-    }
-    Ok(rows.flush()?)
-}
-
-/// Text that a spreadsheet would run as a formula gets an apostrophe in front.
-fn inert(text: &str) -> Cow<'_, str> {
-    if text.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{text}").into() } else { text.into() }
 }

@@ -3,20 +3,23 @@
 use std::path::Path;
 use std::{fmt, fs};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
+use reqwest::Method;
+use router::sheets::{MAX_FILE_BYTES, text_of};
 use serde::Deserializer;
 use serde::de::{MapAccess, Visitor};
-use serde_json::json;
 use serde_json::value::RawValue;
+use serde_json::{Value, json};
 use toml::de::{DeTable, DeValue};
 
-use super::items;
+use crate::client::Client;
+use crate::output::{elements, plain};
 
 /// Names, each with its value as JSON.
 type Fields = Vec<(String, String)>;
 
 /// Gives the sale's id and the body.
-pub fn read(path: &Path, sheet: Option<&Path>) -> Result<(String, String)> {
+pub async fn read(client: &Client, path: &Path, sheet: Option<&Path>) -> Result<(String, String)> {
     let text = text_of(&fs::read(path)?)?;
     let mut fields = if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json")) {
         json_fields(&text).context("it is not a JSON object")?
@@ -25,25 +28,34 @@ pub fn read(path: &Path, sheet: Option<&Path>) -> Result<(String, String)> {
     };
     let ids: Vec<_> = fields.extract_if(.., |(name, _)| name == "id").collect();
     let [(_, id)] = &ids[..] else { bail!("it needs one `id`, such as \"spring-drop\", before the first item") };
+    let id: String = serde_json::from_str(id).ok().context("its `id` must be in quotes")?;
     if let Some(sheet) = sheet {
-        let value = |wanted: &str| {
-            fields.iter().find(|(name, value)| name == wanted && value != "null").map(|(_, value)| value)
+        fields.retain(|(_, value)| value != "null");
+        let text =
+            |wanted: &str| fields.iter().find(|(name, _)| name == wanted).map(|(_, value)| value.trim_matches('"'));
+        ensure!(text("items").is_none(), "it has `items`, and so would --items. Keep them in one place");
+        let currency = match (text("currency"), text("follows")) {
+            (None, Some(earlier)) => {
+                client.find_sale(earlier).await?.and_then(|sale| sale["currency"].as_str().map(Into::into))
+            }
+            (own, _) => own.map(String::from),
         };
-        ensure!(value("items").is_none(), "it has `items`, and so would --items. Keep them in one place");
-        let currency =
-            value("currency").map(|code| code.trim_matches('"').parse().map_err(|why| anyhow!("`currency` {why}")));
-        let items = items::read(sheet, currency.transpose()?)
-            .with_context(|| format!("can't use the items in {}", sheet.display()))?;
-        fields.retain(|(name, _)| name != "items");
-        fields.push(("items".into(), items.to_string()));
+        let items = items_in(client, sheet, currency).await;
+        fields.push(("items".into(), items.with_context(|| format!("can't use the items in {}", sheet.display()))?));
     }
-    Ok((serde_json::from_str(id).ok().context("its `id` must be in quotes")?, object(fields)))
+    Ok((id, object(fields)))
 }
 
-pub fn text_of(bytes: &[u8]) -> Result<String> {
-    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
-    ensure!(!is_malformed, "it is not UTF-8. Save it again with that encoding");
-    Ok(text.into())
+async fn items_in(client: &Client, sheet: &Path, currency: Option<String>) -> Result<String> {
+    ensure!(
+        fs::metadata(sheet)?.len() <= MAX_FILE_BYTES as u64,
+        "it is over the limit of {} MiB",
+        MAX_FILE_BYTES >> 20
+    );
+    let request = client.request(Method::POST, "/v1/sheets").query(&[("currency", currency)]).body(fs::read(sheet)?);
+    let read: Value = client.send(request).await?;
+    elements(&read["notes"]).iter().for_each(|note| eprintln!("{}", plain(note)));
+    Ok(read["items"].to_string())
 }
 
 fn object(fields: Fields) -> String {

@@ -3,7 +3,6 @@
 mod changes;
 mod export;
 mod file;
-mod items;
 
 use std::path::{Path, PathBuf};
 
@@ -133,7 +132,7 @@ async fn apply(
     json: bool,
 ) -> Result<()> {
     let in_file = || format!("can't apply {}", path.display());
-    let (id, body) = file::read(path, items).with_context(in_file)?;
+    let (id, body) = file::read(client, path, items).await.with_context(in_file)?;
     let request = client.sale(Method::PUT, &id, "").with_context(in_file)?;
     let request = request.query(&[("dry_run", dry_run), ("replace", replace)]).header(CONTENT_TYPE, "application/json");
     let before = client.find_sale(&id).await?;
@@ -188,7 +187,11 @@ fn print_sale(sale: &Value) -> Result<()> {
         say!("{field:<19}{}", plain(value))?;
     }
     say!("")?;
-    table(elements(&sale["items"]), &["sku", "name", "price", "list_price", "per_buyer", "stock", "available"])?;
+    let mut columns = vec!["sku", "name", "price", "list_price", "per_buyer", "stock", "carried", "available"];
+    columns.retain(|column| {
+        *column != "carried" || elements(&sale["items"]).iter().any(|item| item.get(column).is_some())
+    });
+    table(elements(&sale["items"]), &columns)?;
     if elements(&sale["items"]).iter().any(|item| item.get("available") == Some(&Value::Null)) {
         say!("\nWhat is available is not known, because a shard can't be reached.")?;
     }

@@ -106,8 +106,12 @@ async fn a_bad_sale_is_refused_by_the_name_of_its_field_and_not_created() {
         ("items", item("name", json!("a\u{0}")), "items[0].name"),
         ("items", item("price", json!(1)), "items[0].price"),
         ("items", item("per_buyer", json!("many")), "items[0].per_buyer"),
-        ("items", item("image_url", json!("x")), "`items[0].image_url` is not supported yet"),
-        ("items", item("description", json!("x")), "`items[0].description` is not supported yet"),
+        (
+            "items",
+            item("image_url", json!("//elsewhere.example/a.png")),
+            "`items[0].image_url` must begin with https://",
+        ),
+        ("items", item("description", json!("a\u{0}")), "`items[0].description` contains the control"),
         ("starts_at", json!("2027-03-01T10:00:00"), "`starts_at`"),
         ("starts_at", json!("2027-11-07T01:30[America/New_York]"), "`starts_at`"),
         ("ends_at", json!("0001-01-01T00:00:00Z"), "`ends_at`"),
@@ -125,7 +129,7 @@ async fn a_bad_sale_is_refused_by_the_name_of_its_field_and_not_created() {
         ("orders_per_second", json!(0), "`orders_per_second` must be from 1"),
         ("regions", json!({"eu": 1}), "the cluster has no regions"),
         ("callers", json!("nobody"), "expected `any` or `server`"),
-        ("checkout_url", json!("x"), "`checkout_url` is not supported yet"),
+        ("checkout_url", json!("javascript:alert(1)"), "`checkout_url` must begin with https://"),
     ];
     let good = json!({"items": item("name", Value::Null)});
     for (field, value, naming) in changes {

@@ -23,6 +23,22 @@ const ROUTES: &str = "
     POST   ORDER/refund              401 401 403 403 409 409
     GET    SALE/queue                401 401 403 403 200 200
     GET    /v1/events                401 401 403 403 200 200
+    GET    SALE/export               401 401 403 403 200 200
+    GET    /v1/session               200 401 200 200 200 200
+    POST   /v1/session               403 403 403 403 403 403
+    DELETE /v1/session               403 403 403 403 403 403
+    POST   /v1/accounts              403 403 403 403 403 403
+    POST   /v1/accounts/reset        401 401 403 403 403 200
+    POST   /dev/pay/x                404 404 404 404 404 404
+    GET    SALE/terms                401 401 403 403 403 200
+    GET    SALE/live                 401 401 403 403 403 200
+    POST   /v1/sheets                401 401 403 403 403 400
+    GET    /v1/doctor                401 401 403 403 403 200
+    GET    /v1/webhooks              401 401 403 403 403 200
+    GET    HOOK                      401 401 403 403 403 404
+    PUT    HOOK                      401 401 403 403 403 400
+    POST   HOOK/replay               401 401 403 403 403 404
+    DELETE HOOK                      401 401 403 403 403 404
     GET    SALE/audit                401 401 403 403 403 200
     POST   SALE/cancel-holds         401 401 403 403 403 200
     POST   SALE/extend-holds         401 401 403 403 403 200
@@ -41,12 +57,20 @@ const ROUTES: &str = "
     PUT    SALE                      401 401 403 403 403 200
     DELETE SALE                      401 401 403 403 403 409";
 
-#[test]
-fn the_table_has_every_route() {
-    let table = ROUTES.replace("SALE", "/v1/sales/{sale}").replace("ORDER", "/v1/orders/{id}");
-    let routes = include_str!("../../../router/src/api/http/mod.rs").split(".route(\"").skip(1);
-    let paths: Vec<_> = routes.map(|route| route.split('"').next().unwrap()).collect();
-    assert!(paths.len() > 20 && paths.iter().all(|path| table.contains(&format!(" {path} "))), "{paths:?}");
+#[tokio::test]
+async fn the_table_has_every_route() {
+    let table = ROUTES
+        .replace("SALE", "/v1/sales/{sale}")
+        .replace("ORDER", "/v1/orders/{id}")
+        .replace("HOOK", "/v1/webhooks/{id}");
+    let mut cluster = Cluster::running(1, 1);
+    let spec = cluster.router("").await.get("/openapi.json").await.is("200").body;
+    for (path, operations) in spec["paths"].as_object().unwrap() {
+        for method in operations.as_object().unwrap().keys() {
+            let row = format!("{:<7}{path}", method.to_uppercase());
+            assert!([" ", "?"].iter().any(|end| table.contains(&format!("{row}{end}"))), "{row}");
+        }
+    }
 }
 
 #[tokio::test]
@@ -81,14 +105,17 @@ async fn every_route_answers_every_caller_as_the_sale_s_terms_say() {
             let body = match route.rsplit('/').next().unwrap() {
                 "SALE" => terms.clone(),
                 "orders" => order_of("u"),
-                "pass" | "cancel-holds" | "block" | "unblock" | "erase" => json!({"buyer": "u"}),
+                "pass" | "cancel-holds" | "block" | "unblock" | "erase" | "reset" => json!({"buyer": "u"}),
                 "cluster" => json!({"rebalance": {}}),
                 "extend" | "extend-holds" => json!({"expires_at": in_seconds(900)}),
                 _ => json!({}),
             };
             let mut found = Vec::new();
             for caller in &callers {
-                let request = caller.request(method, &route.replace("SALE", &path).replace("ORDER", &order));
+                let request = caller.request(
+                    method,
+                    &route.replace("SALE", &path).replace("ORDER", &order).replace("HOOK", "/v1/webhooks/w"),
+                );
                 found.push(Answer::to(request.header("Idempotency-Key", "key").json(&body)).await.status);
             }
             assert_eq!(found, expected, "{method} {route} in the sale {sale}");

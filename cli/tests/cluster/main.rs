@@ -1,5 +1,6 @@
 //! The `stockade` binary as its users meet it: real node and router processes, and a real Postgres.
 
+mod accounts;
 mod backups;
 mod bad_input;
 mod buyers;
@@ -18,13 +19,17 @@ mod harness;
 mod holds;
 mod membership;
 mod nodes;
+mod openapi;
 mod operator;
+mod pages;
 mod passes;
 mod queue;
 mod rate_limits;
 mod regions;
 mod removals;
+mod rounds;
 mod sales;
 mod spreadsheets;
 mod stock;
 mod tokens;
+mod webhooks;

@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::Catalog;
+use super::{Catalog, Webhook};
+use crate::account::{Account, AccountKey, Credential};
 use crate::queue::{Cursor, Rank};
 use crate::terms::Terms;
 use crate::topology::Topology;
-use crate::{Receipt, Region, Sale, SaleNo, Secret, Text};
+use crate::{Receipt, Region, Sale, SaleNo, Secret, Text, Units};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Command {
@@ -57,17 +58,45 @@ pub enum Command {
         epoch: u32,
         catalog: Box<Catalog>,
     },
+    /// Moves units from an ended sale to its next round. `receipts` bring them back, in the same step.
+    Carry {
+        from: SaleNo,
+        to: SaleNo,
+        units: Vec<Units>,
+        receipts: Vec<Receipt>,
+    },
+    /// Creates, changes or removes a webhook, if it is still in this run.
+    SetWebhook {
+        id: Text,
+        run: Option<u64>,
+        next: Option<Box<Webhook>>,
+    },
+    NoteDelivery {
+        id: Text,
+        run: u64,
+        cursor: String,
+    },
+    Register(AccountKey, Credential),
+    /// With the hash of the password that was typed.
+    SignIn(AccountKey, Option<[u8; 32]>),
+    DropAccount(AccountKey),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Reply {
     Stored(Arc<Sale>),
     Deleted,
-    /// The sale is not as the command expects: it exists, is gone, has changed, or lacks the units to lower its stock.
+    /// Things are not as the command expects: a sale exists, is gone, has changed, or lacks the units to lower its stock.
     Stale,
     Cursor(Cursor),
     Done,
     Restoring,
+    /// There are as many webhooks or accounts as there may be.
+    Full,
+    Salt([u8; 16]),
+    Barred {
+        seconds: u32,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -86,4 +115,8 @@ pub enum Event {
         revision: u64,
         last_no: SaleNo,
     },
+    Webhook(Text, Option<Box<Webhook>>),
+    /// With the webhook's new cursor.
+    Delivered(Text, String),
+    Account(AccountKey, Option<Account>),
 }

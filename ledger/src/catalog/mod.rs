@@ -1,11 +1,14 @@
-//! The catalog: the sales, their terms, the stock that has been put on sale, their queues' cursors, who is blocked, and
-//! the cluster's topology.
+//! The catalog: the sales, their terms, the stock that has been put on sale, their queues' cursors, who is blocked, the
+//! webhooks, the accounts, and the cluster's topology.
 //!
 //! A router works out the next terms from the current ones and proposes them on condition that the version has not
 //! moved. So checking terms, which takes tables that change between releases, is no part of `decide`.
 
+mod accounts;
 mod command;
 mod restore;
+mod rounds;
+mod webhooks;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -14,6 +17,9 @@ pub use command::{Command, Event, Reply};
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
+pub use webhooks::{MAX_WEBHOOKS, Webhook};
+
+use crate::account::{Account, AccountKey};
 use crate::queue::{Cursor, Rank};
 use crate::terms::Terms;
 use crate::topology::Topology;
@@ -49,6 +55,8 @@ pub struct Catalog {
     topology: Option<Arc<Topology>>,
     /// The backup that the cluster was started from, and whether all of it is in.
     restore: Option<(u64, bool)>,
+    webhooks: BTreeMap<Text, Webhook>,
+    accounts: BTreeMap<AccountKey, Account>,
 }
 
 impl Catalog {
@@ -147,7 +155,7 @@ fn settle(mut sale: Sale, receipts: &[Receipt]) -> Option<Sale> {
         slot.listed = places.remove(&slot.sku);
     }
     for (item, at) in sale.terms.items.iter().zip(0..).filter(|(item, _)| places.contains_key(&item.sku)) {
-        sale.slots.push(Slot { sku: item.sku.clone(), listed: Some(at), flows: Flows::default() });
+        sale.slots.push(Slot { sku: item.sku.clone(), listed: Some(at), carried: 0, flows: Flows::default() });
     }
     for receipt in receipts {
         sale.slots.get_mut(receipt.item.index())?.flows.receive(receipt);
@@ -211,24 +219,32 @@ impl Rules for Catalog {
             },
             Command::BeginRestore(backup) => self.begin_restore(*backup),
             Command::FinishRestore { backup, epoch, catalog } => self.finish_restore(*backup, *epoch, catalog, now),
+            Command::Carry { from, to, units, receipts } => self.carry([*from, *to], units, receipts, now),
+            Command::SetWebhook { id, run, next } => self.set_webhook(id, *run, next.as_deref()),
+            Command::NoteDelivery { id, run, cursor } => self.note_delivery(id, *run, cursor),
+            Command::Register(key, credential) => self.register(*key, *credential),
+            Command::SignIn(key, hash) => self.sign_in(*key, *hash, now),
+            Command::DropAccount(key) => self.drop_account(*key),
         }
     }
 
     fn lines_of(command: &Command) -> usize {
         match command {
             Command::Create { terms, .. } | Command::Update { terms, .. } => terms.items.len(),
-            Command::FinishRestore { .. } => LINES_PER_ENTRY,
+            Command::FinishRestore { .. } | Command::Carry { .. } => LINES_PER_ENTRY,
             _ => 1,
         }
     }
 
     fn lines_in(decision: &Decision<Self>) -> usize {
-        if let Reply::Stored(sale) = &decision.reply { sale.slots.len() } else { 0 }
+        decision.events.iter().map(|event| if let Event::Stored(sale) = event { sale.slots.len() } else { 0 }).sum()
     }
 
     fn evolve(&mut self, event: &Event, moment: Moment) {
-        // Routers read cursors apart from their copies.
-        self.revision += u64::from(!matches!(event, Event::Advanced(..)));
+        // Routers read these apart from their copies.
+        let is_copied =
+            !matches!(event, Event::Advanced(..) | Event::Webhook(..) | Event::Delivered(..) | Event::Account(..));
+        self.revision += u64::from(is_copied);
         match event {
             Event::Stored(sale) => {
                 self.last_no = self.last_no.max(sale.no);
@@ -261,6 +277,13 @@ impl Rules for Catalog {
                 (self.revision, self.last_no) = (*revision, *last_no);
                 self.restore = self.restore.map(|(backup, _)| (backup, true));
             }
+            Event::Webhook(id, Some(webhook)) => _ = self.webhooks.insert(id.clone(), Webhook::clone(webhook)),
+            Event::Webhook(id, None) => _ = self.webhooks.remove(id),
+            Event::Delivered(id, cursor) => {
+                _ = self.webhooks.entry(id.clone()).and_modify(|webhook| webhook.cursor.clone_from(cursor))
+            }
+            Event::Account(key, Some(account)) => _ = self.accounts.insert(*key, *account),
+            Event::Account(key, None) => _ = self.accounts.remove(key),
         }
     }
 }

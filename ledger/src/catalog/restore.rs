@@ -38,6 +38,10 @@ impl Catalog {
         events.extend(old.cursors.iter().map(|(sale, cursor)| Event::Advanced(*sale, cursor.clone())));
         let blocked = old.blocks.values().filter(|(_, is_blocked)| *is_blocked);
         events.extend(blocked.map(|(buyer, _)| Event::Blocked { buyer: buyer.clone(), is_blocked: true }));
+        // Their cursors are of the old epoch, which stops them until they are replayed.
+        events
+            .extend(old.webhooks.iter().map(|(id, webhook)| Event::Webhook(id.clone(), Some(webhook.clone().into()))));
+        events.extend(old.accounts.iter().map(|(key, account)| Event::Account(*key, Some(*account))));
         Decision { reply: Reply::Done, events }
     }
 }

@@ -3,6 +3,7 @@
 use std::ops::Add;
 use std::sync::Arc;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::backup::{Progress, Suspension};
@@ -191,7 +192,7 @@ pub enum Reply {
 }
 
 /// A hold that moves only as far as its maximum counts as both.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Extension {
     pub extended: u64,
     /// These end before the time that was asked for, because `max_hold_seconds` lets them go no further.

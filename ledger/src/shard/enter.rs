@@ -67,7 +67,7 @@ impl Branch {
         Ladder {
             revision: sale.revision,
             phase: sale.phase(now),
-            stock: sale.terms.items.iter().map(|item| item.stock).sum(),
+            stock: sale.total_stock(),
             held: buckets.iter().map(|bucket| bucket.held).sum(),
             sold: buckets.iter().map(|bucket| bucket.sold).sum(),
             admitted,

@@ -5,7 +5,7 @@ use std::fmt::Display;
 use super::{Details, Entry, Item, Limit, Settings, Terms};
 use crate::input::{
     Invalid, MAX_HOLD_SECONDS, MAX_ITEMS, MAX_NAME_BYTES, MAX_PASS_SECONDS, MAX_STOCK, MAX_WEIGHT, MAX_WORK_BITS,
-    check_range, check_text,
+    check_description, check_link, check_range, check_slug, check_text,
 };
 use crate::{Currency, Region};
 
@@ -56,6 +56,8 @@ impl Item {
 impl Settings {
     pub(super) fn check(&self) -> Result<(), Invalid> {
         self.name.iter().try_for_each(|name| check_text("name", name, MAX_NAME_BYTES))?;
+        self.checkout_url.iter().try_for_each(|url| check_link("checkout_url", url, &["https://", "http://"]))?;
+        self.follows.iter().try_for_each(|id| check_slug("follows", id))?;
         check_range("hold_seconds", self.hold_seconds.unwrap_or(0), 0..=MAX_HOLD_SECONDS)?;
         check_range("max_hold_seconds", self.max_hold_seconds.unwrap_or(0), 0..=MAX_HOLD_SECONDS)?;
         if let Some(entry) = &self.entry {
@@ -70,6 +72,12 @@ impl Settings {
 impl Details {
     pub(super) fn check(&self, at: usize) -> Result<(), Invalid> {
         self.name.iter().try_for_each(|name| check_text(format_args!("items[{at}].name"), name, MAX_NAME_BYTES))?;
+        self.description
+            .iter()
+            .try_for_each(|text| check_description(format_args!("items[{at}].description"), text))?;
+        self.image_url
+            .iter()
+            .try_for_each(|url| check_link(format_args!("items[{at}].image_url"), url, &["https://"]))?;
         check_limit(format_args!("items[{at}].per_buyer"), self.per_buyer)
     }
 

@@ -34,6 +34,9 @@ pub enum Edit {
 impl Draft {
     pub fn into_terms(self, edit: Edit, current: Option<&Terms>) -> Result<Terms, Invalid> {
         self.check()?;
+        // A round's file leaves out what it has from the round before.
+        let is_round = current.is_some_and(|current| current.settings.follows.is_some());
+        let edit = if is_round && edit == Edit::Restate { Edit::Patch } else { edit };
         let terms = match current {
             Some(current) if edit == Edit::Patch => self.over(current)?,
             _ => self.whole()?,
@@ -43,7 +46,10 @@ impl Draft {
                 check_nothing_left_out(&terms, current)?;
             }
             if terms.is_test() != current.is_test() {
-                return Err(Invalid::new("test", "is fixed when a sale is created"));
+                return Err(Invalid::new("test", "is fixed when a sale is created, and is the same in all its rounds"));
+            }
+            if terms.settings.follows != current.settings.follows {
+                return Err(Invalid::new("follows", "is fixed when a sale is created"));
             }
         }
         terms.check()?;

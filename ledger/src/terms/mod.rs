@@ -2,10 +2,12 @@
 
 mod check;
 mod draft;
+mod round;
 
 use std::collections::BTreeMap;
 
 pub use draft::{Draft, Edit, ItemDraft};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Amount, Currency, Millis, Text};
@@ -26,7 +28,7 @@ impl Limit {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Callers {
     Any,
@@ -34,7 +36,7 @@ pub enum Callers {
     Server,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Challenge {
     None,
@@ -82,6 +84,8 @@ optional_fields! {
         entry: Entry,
         orders_per_second: Limit,
         regions: BTreeMap<Text, u64>,
+        checkout_url: Text,
+        follows: Text,
     }
 }
 
@@ -124,6 +128,8 @@ optional_fields! {
         price: Amount,
         list_price: Amount,
         per_buyer: Limit,
+        description: Text,
+        image_url: Text,
     }
 }
 

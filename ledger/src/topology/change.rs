@@ -2,24 +2,26 @@
 
 use std::collections::BTreeSet;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Duty, NodeId, Objection, Seat, Topology, object_unless};
 use crate::{GroupId, Millis};
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct NodeSpec {
     pub name: String,
     /// `HOST:PORT`.
     pub address: String,
-    /// Never stored in a positional encoding, which could not leave it out.
+    // Never stored in a positional encoding, which could not leave it out.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub region: Option<String>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
+#[schemars(rename = "ClusterChange")]
 pub enum Change {
     /// It gets no groups until the next change that moves some.
     Add(NodeSpec),
@@ -34,7 +36,7 @@ pub enum Change {
     /// To this many in each region.
     Shards(u16),
     Rebalance {},
-    /// `None` keeps ended sales for good.
+    /// Null keeps ended sales for good.
     RetentionSeconds(Option<u32>),
 }
 

@@ -11,6 +11,7 @@ use std::fmt;
 use std::str::FromStr;
 
 pub use change::{Change, NodeSpec};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{GroupId, Millis, Region, RegionNo};
@@ -58,7 +59,7 @@ pub struct Member {
     pub duty: Duty,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Duty {
     Serving,
@@ -100,7 +101,7 @@ impl From<Seat> for u64 {
 }
 
 /// What a cluster can lose with no buyer having to wait for it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Survive {
     /// One node of each region. A shard's replicas are all in its region, so commits are local.

@@ -1,6 +1,8 @@
 //! The ledger's rules, told as stories and tried at random.
 
+mod accounts;
 mod backups;
+mod board;
 mod buying;
 mod entry;
 mod format;
@@ -9,6 +11,7 @@ mod properties;
 mod queue;
 mod regions;
 mod removals;
+mod rounds;
 mod steps;
 mod terms;
 mod topology;

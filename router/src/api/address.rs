@@ -3,13 +3,15 @@
 use std::net::{IpAddr, Ipv6Addr, SocketAddr};
 
 use axum::extract::Request;
-use axum::http::HeaderMap;
+use axum::http::{HeaderMap, Method};
 use ipnet::IpNet;
 
 use super::Api;
 use super::problem::Problem;
 use crate::Rate;
 use crate::limit::Limiter;
+
+const PASSWORD_TRIES: Rate = Rate { calls: 60, seconds: 60 };
 
 #[derive(Clone, Copy)]
 pub struct AddressLimit {
@@ -19,7 +21,8 @@ pub struct AddressLimit {
 }
 
 pub struct Addresses {
-    limiter: Option<Limiter>,
+    /// For all calls, and for those that try a password.
+    limiters: Option<[Limiter; 2]>,
     spares_private: bool,
     proxies: Vec<IpNet>,
 }
@@ -49,7 +52,11 @@ fn hop(text: &[u8]) -> Option<IpAddr> {
 impl Addresses {
     pub fn new(limit: Option<AddressLimit>, proxies: Vec<IpNet>) -> Self {
         let spares_private = limit.is_some_and(|limit| limit.spares_private);
-        Self { limiter: limit.map(|limit| Limiter::for_each_caller(limit.rate)), spares_private, proxies }
+        Self {
+            limiters: limit.map(|limit| [limit.rate, PASSWORD_TRIES].map(Limiter::for_each_caller)),
+            spares_private,
+            proxies,
+        }
     }
 
     /// Each listed proxy is believed about the hop before it. What lies further left, the client may have written.
@@ -69,7 +76,7 @@ impl Addresses {
 impl Api {
     /// It comes before a token is verified, which is the dearest thing that a stranger can ask for.
     pub fn count_call(&self, request: &Request, peer: IpAddr) -> Result<(), Problem> {
-        let Some(limiter) = &self.addresses.limiter else { return Ok(()) };
+        let Some([calls, tries]) = &self.addresses.limiters else { return Ok(()) };
         let client = self.addresses.client(request.headers(), peer);
         if self.addresses.spares_private && is_private(client)
             || self.doorman.has_key(request.headers())
@@ -77,8 +84,9 @@ impl Api {
         {
             return Ok(());
         }
-        limiter
-            .count(subscriber(client))
-            .map_err(|seconds| Problem::over_rate("calls from one address", limiter.rate, seconds))
+        let is_try = request.method() == Method::POST && matches!(request.uri().path(), "/v1/session" | "/v1/accounts");
+        let (limiter, what) =
+            if is_try { (tries, "sign-ins from one address") } else { (calls, "calls from one address") };
+        limiter.count(subscriber(client)).map_err(|seconds| Problem::over_rate(what, limiter.rate, seconds))
     }
 }

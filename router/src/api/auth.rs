@@ -7,6 +7,7 @@ use axum::http::HeaderMap;
 use axum::http::header::AUTHORIZATION;
 use constant_time_eq::constant_time_eq;
 use ledger::Text;
+use ledger::account::check_not_reserved;
 use ledger::input::{Invalid, check_id};
 use proto::cluster::Cluster;
 use proto::keys::Keys;
@@ -14,6 +15,7 @@ use proto::watch::{Watched, watch};
 use tokio::task::JoinSet;
 
 use super::problem::{Code, Problem};
+use super::session;
 use super::tokens::{Issuer, Jwks, SharedSecrets, Token};
 
 /// Each may do all that those before it may.
@@ -27,8 +29,8 @@ pub enum Role {
 
 #[derive(Clone)]
 pub struct Caller {
-    role: Role,
-    /// The `sub` of a buyer token.
+    pub(super) role: Role,
+    /// The `sub` of a buyer token, or the account of a session.
     pub buyer: Option<Text>,
 }
 
@@ -76,14 +78,24 @@ impl Caller {
         }
     }
 
-    pub fn buying_for(&self, named: Option<Text>) -> Result<Text, Problem> {
+    pub fn naming(&self, named: Option<Text>) -> Result<Text, Problem> {
         self.acting_for(named)?.ok_or_else(|| Invalid::required("buyer").into())
+    }
+
+    /// A shop's own ids may be what its users choose, and must never be an account's.
+    pub fn buying_for(&self, named: Option<Text>) -> Result<Text, Problem> {
+        let buyer = self.naming(named)?;
+        if self.has_key() {
+            check_not_reserved("buyer", &buyer)?;
+        }
+        Ok(buyer)
     }
 }
 
 pub struct Doorman {
     keys: Watched<(Keys, SharedSecrets)>,
     jwks: Option<Arc<Jwks>>,
+    pub has_accounts: bool,
 }
 
 fn bearer(headers: &HeaderMap) -> Result<Option<&[u8]>, Problem> {
@@ -98,14 +110,14 @@ fn bearer(headers: &HeaderMap) -> Result<Option<&[u8]>, Problem> {
 }
 
 impl Doorman {
-    pub fn new(cluster: &Cluster, issuer: Option<Issuer>, tasks: &mut JoinSet<()>) -> Result<Self> {
+    pub fn new(cluster: &Cluster, issuer: Option<Issuer>, has_accounts: bool, tasks: &mut JoinSet<()>) -> Result<Self> {
         let (file, cluster) = (cluster.folder.join(Keys::FILE), cluster.clone());
         let load = move || {
             let keys = Keys::load(&cluster)?;
             SharedSecrets::new(&keys.buyer_secret).map(|secrets| (keys, secrets))
         };
         let jwks = issuer.map(|issuer| Jwks::follow(issuer, tasks)).transpose()?;
-        Ok(Self { keys: watch("the keys", vec![file], load)?, jwks })
+        Ok(Self { keys: watch("the keys", vec![file], load)?, jwks, has_accounts })
     }
 
     fn role_of_key(&self, bearer: &[u8]) -> Option<Role> {
@@ -121,11 +133,23 @@ impl Doorman {
     /// Fails unless the caller is at least `needed`.
     pub async fn admit(&self, headers: &HeaderMap, needed: Role) -> Result<Caller, Problem> {
         let caller = match bearer(headers)?.map(|bearer| self.role_of_key(bearer).ok_or(bearer)) {
-            None => Caller { role: Role::Anyone, buyer: None },
+            None => match self.account_of(headers) {
+                None => Caller { role: Role::Anyone, buyer: None },
+                buyer => Caller { role: Role::Buyer, buyer },
+            },
             Some(Ok(role)) => Caller { role, buyer: None },
             Some(Err(token)) => Caller { role: Role::Buyer, buyer: Some(self.buyer_of(token).await?) },
         };
         caller.require(needed).map(|()| caller)
+    }
+
+    pub fn begin_session(&self, buyer: &str) -> String {
+        session::seal(&self.keys.read().0.buyer_secret, buyer, proto::now())
+    }
+
+    fn account_of(&self, headers: &HeaderMap) -> Option<Text> {
+        let cookie = session::cookie_in(headers).filter(|_| self.has_accounts)?;
+        session::open(&self.keys.read().0.buyer_secret, cookie, proto::now())
     }
 
     async fn buyer_of(&self, token: &[u8]) -> Result<Text, Problem> {

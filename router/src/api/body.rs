@@ -35,6 +35,7 @@ impl BodyLimit {
 pub const ORDER_BODY: BodyLimit = BodyLimit { bytes: 64 << 10, time: Duration::from_secs(3) };
 pub const BATCH_BODY: BodyLimit = BodyLimit { bytes: 16 << 20, ..ORDER_BODY };
 pub const SALE_BODY: BodyLimit = BodyLimit { bytes: 16 << 20, time: Duration::from_secs(60) };
+pub const SHEET_BODY: BodyLimit = BodyLimit { bytes: crate::sheets::MAX_FILE_BYTES, ..SALE_BODY };
 /// It has all of a backup's sales.
 pub const RESTORE_BODY: BodyLimit = BodyLimit { bytes: 512 << 20, ..SALE_BODY };
 

@@ -5,12 +5,15 @@ mod auth;
 mod body;
 mod calls;
 mod cors;
+#[cfg(feature = "fuzz")]
+pub mod fuzz;
 mod grpc;
 mod http;
 mod observe;
 mod orders;
 mod problem;
 mod server;
+mod session;
 mod tokens;
 
 use std::convert::Infallible;
@@ -23,7 +26,8 @@ use axum::extract::Request;
 use axum::response::{IntoResponse, Response};
 pub use cors::Origin;
 use futures_util::future::{BoxFuture, ready};
-pub(crate) use http::Page;
+pub use http::PRETEND_CHECKOUT;
+pub(crate) use http::{Page, Time, event_message};
 use ipnet::IpNet;
 pub use server::{MAX_CONNECTIONS, TlsFiles, bind, serve_routes};
 pub use tokens::{Issuer, sign_token};
@@ -32,6 +36,7 @@ use tokio::task::JoinSet;
 
 use self::address::Addresses;
 use self::auth::Doorman;
+use self::http::Site;
 use self::server::{Certificate, Server};
 use crate::limit::Limiter;
 use crate::{Rate, Router};
@@ -48,6 +53,11 @@ pub struct Options {
     pub address_limit: Option<AddressLimit>,
     pub proxies: Vec<IpNet>,
     pub max_connections: usize,
+    pub has_accounts: bool,
+    /// The shop's own, for the storefront to send buyers to.
+    pub sign_in_url: Option<String>,
+    /// With the demo's pictures, and its pretend payment.
+    pub is_demo: bool,
 }
 
 struct Api {
@@ -56,6 +66,8 @@ struct Api {
     addresses: Addresses,
     buyer_limiter: Option<Limiter>,
     certificate: Option<Certificate>,
+    sign_in_url: Option<String>,
+    site: Site,
 }
 
 /// The APIs, ready to be served.
@@ -68,13 +80,26 @@ pub struct Front {
 impl Front {
     /// It follows changes to the keys and the certificate for as long as `tasks` is kept.
     pub fn new(router: Arc<Router>, options: Options, tasks: &mut JoinSet<()>) -> Result<Self> {
-        let Options { issuer, origins, tls, buyer_limit, address_limit, proxies, max_connections } = options;
+        let Options {
+            issuer,
+            origins,
+            tls,
+            buyer_limit,
+            address_limit,
+            proxies,
+            max_connections,
+            has_accounts,
+            sign_in_url,
+            is_demo,
+        } = options;
         let certificate = tls.map(|files| files.follow(tasks)).transpose()?;
         let api = Api {
             certificate: certificate.clone(),
-            doorman: Doorman::new(&router.cluster, issuer, tasks)?,
+            doorman: Doorman::new(&router.cluster, issuer, has_accounts, tasks)?,
             addresses: Addresses::new(address_limit, proxies),
             buyer_limiter: buyer_limit.map(Limiter::for_each_caller),
+            sign_in_url,
+            site: Site::new(is_demo),
             router,
         };
         Ok(Self { api: Arc::new(api), origins, server: Server { certificate, max_connections } })
@@ -91,6 +116,10 @@ impl Front {
 
 impl Api {
     fn answer(self: &Arc<Self>, routes: &axum::Router, request: Request, peer: IpAddr) -> Answering {
+        // A CDN fetches them from few addresses, and they cost no more than a refusal.
+        if let Some(file) = self.site.reply_to(&request) {
+            return Box::pin(ready(Ok(file)));
+        }
         match self.count_call(&request, peer) {
             Ok(()) => http::answer(self, routes, request),
             Err(problem) if grpc::is_call(&request) => Box::pin(ready(Ok(tonic::Status::from(problem).into_http()))),

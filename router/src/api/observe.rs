@@ -33,12 +33,13 @@ enum Call {
     Pass,
     Read,
     Grpc,
+    Account,
     Operator,
     Other,
 }
 
 impl Call {
-    const NAMES: [&str; 7] = ["order", "step", "pass", "read", "grpc", "operator", "other"];
+    const NAMES: [&str; 8] = ["order", "step", "pass", "read", "grpc", "account", "operator", "other"];
 
     fn of(request: &Request) -> Self {
         let Some(path) = request.uri().path().strip_prefix("/v1/") else {
@@ -48,6 +49,7 @@ impl Call {
             Method::POST if path.ends_with("/orders") => Self::Order,
             Method::POST if path.ends_with("/pass") => Self::Pass,
             Method::POST if path.starts_with("orders/") => Self::Step,
+            _ if matches!(path, "session" | "accounts") => Self::Account,
             Method::POST | Method::PUT | Method::PATCH | Method::DELETE => Self::Operator,
             Method::GET => Self::Read,
             _ => Self::Other,

@@ -16,7 +16,7 @@ pub const IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key
 pub const PASS: HeaderName = HeaderName::from_static("stockade-pass");
 
 const DEFAULT_PAGE: u64 = 100;
-const MAX_PAGE: u64 = 1000;
+pub const MAX_PAGE: u64 = 1000;
 
 static CREATED: LazyLock<Counter> = LazyLock::new(|| metrics::counter!("stockade_orders_created_total"));
 
@@ -51,6 +51,15 @@ pub struct Asked {
 pub struct Ordered {
     pub order: Arc<Order>,
     pub replayed: bool,
+}
+
+/// For the live view.
+pub fn answer_name(answer: &Result<Ordered, Problem>) -> &'static str {
+    match answer {
+        Ok(Ordered { replayed: false, .. }) => "created",
+        Ok(_) => "replayed",
+        Err(problem) => problem.code.name(),
+    }
 }
 
 impl Asked {

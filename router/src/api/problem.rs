@@ -22,6 +22,10 @@ macro_rules! codes {
             $($code,)*
         }
 
+        impl Code {
+            pub const ALL: &[Self] = &[$(Self::$code,)*];
+        }
+
         const CODES: &[(&str, StatusCode)] = &[$(($name, StatusCode::$status),)*];
     };
 }
@@ -37,6 +41,7 @@ codes! {
     SaleNotFound "sale_not_found" NOT_FOUND,
     ItemNotFound "item_not_found" NOT_FOUND,
     OrderNotFound "order_not_found" NOT_FOUND,
+    WebhookNotFound "webhook_not_found" NOT_FOUND,
     MethodNotAllowed "method_not_allowed" METHOD_NOT_ALLOWED,
     NotStarted "not_started" CONFLICT,
     Paused "paused" CONFLICT,
@@ -49,6 +54,7 @@ codes! {
     AlreadyConfirmed "already_confirmed" CONFLICT,
     InvalidState "invalid_state" CONFLICT,
     StockInUse "stock_in_use" CONFLICT,
+    AccountExists "account_exists" CONFLICT,
     PreconditionFailed "precondition_failed" PRECONDITION_FAILED,
     TooLarge "too_large" PAYLOAD_TOO_LARGE,
     KeyReused "key_reused" UNPROCESSABLE_ENTITY,
@@ -67,7 +73,7 @@ impl Code {
         CODES[self as usize].1
     }
 
-    fn retry_after_seconds(self) -> Option<u32> {
+    pub fn retry_after_seconds(self) -> Option<u32> {
         match self {
             Self::Unavailable | Self::Overloaded | Self::RateLimited => Some(1),
             Self::AllHeld => Some(2),
@@ -180,7 +186,7 @@ impl From<Failure> for Problem {
             Failure::Objection(objection) => Self::new(Code::InvalidState, objection.0),
             Failure::Changed => Self::new(
                 Code::PreconditionFailed,
-                "the sale is not at the version that this change is for (`If-Match`). Read it again",
+                "the sale is not at the version that this change is for (`If-Match`), or exists already (`If-None-Match`). Read it again",
             ),
             Failure::Unreachable(group) => {
                 Self::new(Code::Unavailable, format!("{group} can't be reached. Nothing was changed, so try again"))
@@ -213,6 +219,9 @@ impl From<Failure> for Problem {
             Failure::Overloaded => {
                 Self::new(Code::Overloaded, "too many requests are waiting. Nothing was changed, so try again")
             }
+            Failure::WebhookNotFound => Self::new(Code::WebhookNotFound, "there is no webhook with this id"),
+            Failure::AccountExists => Self::new(Code::AccountExists, "this `login` has an account. Sign in to it"),
+            Failure::WrongPassword => Self::new(Code::Unauthenticated, "the `login` or the `password` is wrong"),
             Failure::Unknown => Self::new(
                 Code::OutcomeUnknown,
                 "the request may have taken effect. Repeat it to find out, for a new order with the same idempotency key",

@@ -1,6 +1,7 @@
 //! Challenges. One is its own signed id, so no router remembers it, and its solution is that id, a dot and the answer.
 
 use ledger::Millis;
+use ledger::account::narrow;
 use ledger::terms::{self, Entry};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
@@ -36,11 +37,6 @@ struct Id {
 
 impl Sealed for Id {
     const PURPOSE: Purpose = Purpose::Challenge;
-}
-
-/// Chinese and Japanese keyboards type full-width digits.
-fn narrow(sign: char) -> char {
-    u32::from(sign).checked_sub('０'.into()).and_then(|digit| char::from_digit(digit, 10)).unwrap_or(sign)
 }
 
 impl Seal {

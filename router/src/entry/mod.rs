@@ -13,7 +13,7 @@ use ledger::shard::{Command, Refusal, Reply};
 use ledger::terms::{self, Entry};
 use ledger::{Millis, Pass, Phase, RegionNo, Sale, Text};
 pub use seal::Seal;
-use seal::Ticket;
+pub(crate) use seal::Ticket;
 use tokio::time::Instant;
 pub(crate) use usher::Usher;
 
@@ -50,6 +50,7 @@ pub enum Entered {
     },
 }
 
+#[derive(serde::Serialize, schemars::JsonSchema)]
 pub struct QueueLength {
     pub waiting: u64,
     /// Those who may order now, and have not.

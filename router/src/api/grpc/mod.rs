@@ -27,7 +27,7 @@ use tonic_reflection::server::Builder as Reflection;
 use super::Api;
 use super::auth::{Caller, Role};
 use super::body::{BATCH_BODY, ORDER_BODY, read_ahead, read_body};
-use super::orders::{self, Headers, Ordered, order_id};
+use super::orders::{self, Headers, Ordered, answer_name, order_id};
 use super::problem::Problem;
 use crate::Failure;
 use crate::entry::PassRequest;
@@ -121,7 +121,9 @@ impl Api {
         let mut order = order.ok_or_else(|| Invalid::required("order"))?;
         merge(&mut order.idempotency_key, "idempotency_key", key)?;
         merge(&mut order.pass, "pass", pass)?;
-        let Ordered { order, replayed } = self.place(&caller, &sale, &messages::asked(&caller, order)?, start).await?;
+        let answer = async { self.place(&caller, &sale, &messages::asked(&caller, order)?, start).await }.await;
+        self.router.note_answers(&sale, answer_name(&answer), 1, start.elapsed());
+        let Ordered { order, replayed } = answer?;
         Ok(api::PlaceOrderResponse { order: Some(messages::order(&order)), replayed })
     }
 
@@ -143,8 +145,8 @@ impl Api {
             let problem = format_args!("must have 1 to {MAX_BATCH_ORDERS} entries, not {}", orders.len());
             return Err(Invalid::new("orders", problem).into());
         }
-        let results = Mutex::new(vec![Bytes::new(); orders.len()]);
-        let settle = |at: usize, answer| results.lock()[at] = messages::result(answer);
+        let results = Mutex::new(vec![("", Bytes::new()); orders.len()]);
+        let settle = |at: usize, answer| results.lock()[at] = (answer_name(&answer), messages::result(answer));
         let (mut asked, mut lines) = (Vec::with_capacity(orders.len()), 0);
         for (at, order) in orders.into_iter().enumerate() {
             let order = messages::decode_asked(&caller, order).map_err(|problem| settle(at, Err(problem))).ok();
@@ -160,7 +162,11 @@ impl Api {
             (0..).zip(&asked).filter_map(|(at, asked)| Some((at, &asked.as_ref()?.request))).collect();
         let settled = |at: usize, outcome| settle(at, asked[at].as_ref().expect("it was placed").answer(outcome));
         self.router.place_all(&sale, purchases, start, settled).await?;
-        Ok(api::PlaceOrdersResponse { results: results.into_inner() })
+        let (answers, results): (Vec<_>, _) = results.into_inner().into_iter().unzip();
+        for run in answers.chunk_by(|one, other| one == other) {
+            self.router.note_answers(&sale, run[0], run.len() as u64, start.elapsed());
+        }
+        Ok(api::PlaceOrdersResponse { results })
     }
 
     async fn list_page(&self, request: Request<api::ListOrdersRequest>) -> Result<api::ListOrdersResponse, Problem> {

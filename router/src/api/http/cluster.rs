@@ -18,20 +18,26 @@ use crate::api::auth::Role;
 use crate::api::body::{RESTORE_BODY, read_body};
 use crate::api::problem::{Code, Problem};
 use crate::api::server::Certificate;
+use crate::status::Status;
 
-async fn current(api: &Api) -> Answer {
-    Ok(json::reply(StatusCode::OK, &api.router.status(api.certificate.as_ref().map(Certificate::seconds_left)).await))
+async fn current(api: &Api) -> Status {
+    api.router.status(api.certificate.as_ref().map(Certificate::seconds_left)).await
+}
+
+pub async fn doctor(State(api): State<Arc<Api>>, request: Request) -> Answer {
+    api.doorman.admit(request.headers(), Role::Admin).await?;
+    Ok(json::reply(StatusCode::OK, &api.router.diagnose(&current(&api).await).await))
 }
 
 pub async fn status(State(api): State<Arc<Api>>, request: Request) -> Answer {
     api.doorman.admit(request.headers(), Role::Admin).await?;
-    current(&api).await
+    Ok(json::reply(StatusCode::OK, &current(&api).await))
 }
 
 pub async fn change(State(api): State<Arc<Api>>, request: Request) -> Answer {
     api.doorman.admit(request.headers(), Role::Admin).await?;
     api.router.change_cluster(&fields_of(request).await?).await?;
-    current(&api).await
+    Ok(json::reply(StatusCode::OK, &current(&api).await))
 }
 
 pub async fn cut(State(api): State<Arc<Api>>, request: Request) -> Answer {

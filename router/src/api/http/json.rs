@@ -69,7 +69,7 @@ impl<'de> Deserialize<'de> for Time {
 }
 
 /// A whole number that is not negative.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize)]
 pub struct Count(pub u64);
 
 impl<'de> Deserialize<'de> for Count {
@@ -99,6 +99,7 @@ impl<'de> Deserialize<'de> for Count {
 }
 
 /// One of an enum's names. On its own, serde_json would call any other kind of value a syntax error.
+#[derive(Serialize)]
 pub struct Word<T>(pub T);
 
 impl<'de, T: Deserialize<'de>> Deserialize<'de> for Word<T> {
@@ -108,6 +109,7 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for Word<T> {
 }
 
 /// A struct written as an object. serde on its own would take an array of the fields too.
+#[derive(Serialize)]
 pub struct Object<T>(pub T);
 
 impl<'de, T: Deserialize<'de>> Deserialize<'de> for Object<T> {
@@ -129,6 +131,7 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for Object<T> {
 }
 
 /// An array of objects, refused as soon as it passes its limit.
+#[derive(Serialize)]
 pub struct AtMost<T, const LIMIT: usize>(pub Few<T>);
 
 impl<'de, T: Deserialize<'de>, const LIMIT: usize> Deserialize<'de> for AtMost<T, LIMIT> {
@@ -153,14 +156,5 @@ impl<'de, T: Deserialize<'de>, const LIMIT: usize> Deserialize<'de> for AtMost<T
             }
         }
         deserializer.deserialize_seq(Elements(LIMIT, PhantomData)).map(Self)
-    }
-}
-
-/// A field of a feature that this version lacks. Ignoring it would let a caller believe that it is in force.
-pub enum Unsupported {}
-
-impl<'de> Deserialize<'de> for Unsupported {
-    fn deserialize<D: Deserializer<'de>>(_: D) -> Result<Self, D::Error> {
-        Err(Error::custom("is not supported yet: leave it out"))
     }
 }

@@ -1,27 +1,40 @@
 //! The HTTP API.
 
+mod accounts;
 mod cluster;
 mod entry;
 mod events;
 mod json;
+mod openapi;
 mod operator;
-mod order_json;
+pub(super) mod order_json;
 mod orders;
 mod page;
 mod problem_json;
-mod request;
+pub(super) mod request;
+mod routes;
 mod sale_json;
 mod sales;
+mod schemas;
+mod site;
+mod spreadsheets;
+pub(super) mod terms_json;
+mod webhooks;
 
 use std::sync::Arc;
 
+pub use accounts::PRETEND_CHECKOUT;
 use axum::extract::{Request, State};
-use axum::http::{Method, StatusCode, Uri};
+use axum::http::{Method, StatusCode};
 use axum::response::{IntoResponse, Response};
-use axum::routing::{get, post};
+pub use events::event_message;
 use futures_util::FutureExt;
 pub use json::Time;
 pub use page::Page;
+pub use routes::routes;
+use schemars::JsonSchema;
+use serde::Serialize;
+pub use site::Site;
 
 use self::request::Named;
 use super::problem::{Code, Problem};
@@ -29,42 +42,6 @@ use super::server::route;
 use super::{Answering, Api};
 
 type Answer = Result<Response, Problem>;
-
-pub fn routes(api: Arc<Api>) -> axum::Router {
-    axum::Router::new()
-        .route("/v1/sales/{sale}/orders", post(orders::place).get(orders::list))
-        .route("/v1/orders/{id}", get(orders::read))
-        .route("/v1/orders/{id}/confirm", post(orders::confirm))
-        .route("/v1/orders/{id}/cancel", post(orders::cancel))
-        .route("/v1/orders/{id}/extend", post(orders::extend))
-        .route("/v1/orders/{id}/refund", post(orders::refund))
-        .route("/v1/events", get(events::list))
-        .route("/v1/sales", get(sales::list))
-        .route("/v1/sales/{sale}", get(sales::show).put(sales::put).patch(sales::patch).delete(sales::delete))
-        .route("/v1/sales/{sale}/pause", post(sales::pause))
-        .route("/v1/sales/{sale}/resume", post(sales::resume))
-        .route("/v1/sales/{sale}/audit", get(sales::audit))
-        .route("/v1/sales/{sale}/pass", post(entry::pass))
-        .route("/v1/sales/{sale}/queue", get(entry::queue))
-        .route("/v1/sales/{sale}/cancel-holds", post(operator::cancel_holds))
-        .route("/v1/sales/{sale}/extend-holds", post(operator::extend_holds))
-        .route("/v1/buyers/block", post(operator::block))
-        .route("/v1/buyers/unblock", post(operator::unblock))
-        .route("/v1/buyers/blocked", get(operator::blocked))
-        .route("/v1/buyers/erase", post(operator::erase))
-        .route("/v1/cluster", get(cluster::status).post(cluster::change))
-        .route("/v1/backups", post(cluster::cut))
-        .route("/v1/backups/journal", get(cluster::journal))
-        .route("/v1/backups/restore", post(cluster::restore))
-        .route("/v1/time", get(time))
-        .route("/healthz", get("ok\n"))
-        .route("/readyz", get(ready))
-        .fallback(async |uri: Uri| Problem::new(Code::NotFound, format!("there is no call at {}", uri.path())))
-        .method_not_allowed_fallback(async |method: Method, uri: Uri| {
-            Problem::new(Code::MethodNotAllowed, format!("{} does not take {method}", uri.path()))
-        })
-        .with_state(api)
-}
 
 /// The calls that a crowd makes go straight to their handlers, which spares them the routes' layers.
 pub fn answer(api: &Arc<Api>, routes: &axum::Router, request: Request) -> Answering {
@@ -109,8 +86,13 @@ impl Common {
     }
 }
 
+#[derive(Serialize, JsonSchema)]
+struct Clock {
+    now: Time,
+}
+
 async fn time() -> Response {
-    json::reply(StatusCode::OK, &serde_json::json!({ "now": Time(proto::now()) }))
+    json::reply(StatusCode::OK, &Clock { now: Time(proto::now()) })
 }
 
 async fn ready(State(api): State<Arc<Api>>) -> Result<&'static str, Problem> {

@@ -4,34 +4,65 @@ use std::sync::Arc;
 
 use axum::extract::{Request, State};
 use axum::http::StatusCode;
-use ledger::Text;
-use ledger::input::Invalid;
-use serde::Deserialize;
+use ledger::shard::Extension;
+use ledger::{GroupId, Text};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::Answer;
-use super::json::{self, Time};
+use super::orders::Extend;
 use super::request::{Named, PageQuery, fields_of, parse_query};
+use super::schemas::Id;
+use super::{Answer, json};
 use crate::api::Api;
 use crate::api::auth::Role;
 use crate::api::orders::page_size;
 use crate::api::problem::Problem;
 
-/// It is in the body because a buyer's id may be `..`, which no URL keeps.
-async fn buyer_in(api: &Api, request: Request) -> Result<Text, Problem> {
-    #[derive(Deserialize)]
-    #[serde(deny_unknown_fields)]
-    struct Whom {
-        buyer: Option<Text>,
-    }
+// It is in the body because a buyer's id may be `..`, which no URL keeps.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(example = json!({"buyer": "u-666"}))]
+pub struct Whom {
+    #[schemars(with = "Id")]
+    buyer: Option<Text>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Block {
+    buyer: Text,
+    blocked: bool,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct BuyerPage {
+    buyers: Vec<Text>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    next: Option<Text>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct CancelledHolds {
+    cancelled: u64,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct ExtendedHolds {
+    #[serde(flatten)]
+    tally: Extension,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    unfinished_shards: Vec<GroupId>,
+}
+
+pub async fn buyer_in(api: &Api, request: Request) -> Result<Text, Problem> {
     let caller = api.doorman.admit(request.headers(), Role::Admin).await?;
-    caller.buying_for(fields_of::<Whom>(request).await?.buyer)
+    caller.naming(fields_of::<Whom>(request).await?.buyer)
 }
 
 async fn set_blocked(api: &Api, request: Request, is_blocked: bool) -> Answer {
     let buyer = buyer_in(api, request).await?;
     api.router.block(buyer.clone(), is_blocked).await?;
-    Ok(json::reply(StatusCode::OK, &json!({"buyer": buyer, "blocked": is_blocked})))
+    Ok(json::reply(StatusCode::OK, &Block { buyer, blocked: is_blocked }))
 }
 
 pub async fn block(State(api): State<Arc<Api>>, request: Request) -> Answer {
@@ -46,12 +77,10 @@ pub async fn blocked(State(api): State<Arc<Api>>, request: Request) -> Answer {
     api.doorman.admit(request.headers(), Role::Admin).await?;
     let PageQuery { limit, after } = parse_query(request.uri())?;
     let limit = page_size(limit)?;
-    let buyers = api.router.blocked(after.as_deref(), limit + 1).await?;
-    let page = match buyers.split_at_checked(limit) {
-        Some((page @ [.., last], [_])) => json!({"buyers": page, "next": last}),
-        _ => json!({"buyers": buyers}),
-    };
-    Ok(json::reply(StatusCode::OK, &page))
+    let mut buyers = api.router.blocked(after.as_deref(), limit + 1).await?;
+    let next = buyers.get(limit).map(|_| buyers[limit - 1].clone());
+    buyers.truncate(limit);
+    Ok(json::reply(StatusCode::OK, &BuyerPage { buyers, next }))
 }
 
 pub async fn erase(State(api): State<Arc<Api>>, request: Request) -> Answer {
@@ -61,23 +90,13 @@ pub async fn erase(State(api): State<Arc<Api>>, request: Request) -> Answer {
 
 pub async fn cancel_holds(State(api): State<Arc<Api>>, name: Named, request: Request) -> Answer {
     let buyer = buyer_in(&api, request).await?;
-    Ok(json::reply(StatusCode::OK, &json!({"cancelled": api.router.cancel_holds(name.sale()?, buyer).await?})))
+    Ok(json::reply(StatusCode::OK, &CancelledHolds { cancelled: api.router.cancel_holds(name.sale()?, buyer).await? }))
 }
 
 pub async fn extend_holds(State(api): State<Arc<Api>>, name: Named, request: Request) -> Answer {
-    #[derive(Deserialize)]
-    #[serde(deny_unknown_fields)]
-    struct Until {
-        expires_at: Option<Time>,
-    }
     api.doorman.admit(request.headers(), Role::Admin).await?;
-    let Time(expires_at) =
-        fields_of::<Until>(request).await?.expires_at.ok_or_else(|| Invalid::required("expires_at"))?;
-    let (tally, unfinished) = api.router.extend_holds(name.sale()?, expires_at).await?;
-    let mut answer = json!(tally);
-    if unfinished.is_empty() {
-        return Ok(json::reply(StatusCode::OK, &answer));
-    }
-    answer["unfinished_shards"] = json!(unfinished);
-    Ok(json::reply(StatusCode::ACCEPTED, &answer))
+    let expires_at = fields_of::<Extend>(request).await?.time()?;
+    let (tally, unfinished_shards) = api.router.extend_holds(name.sale()?, expires_at).await?;
+    let status = if unfinished_shards.is_empty() { StatusCode::OK } else { StatusCode::ACCEPTED };
+    Ok(json::reply(status, &ExtendedHolds { tally, unfinished_shards }))
 }

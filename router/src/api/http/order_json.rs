@@ -2,30 +2,45 @@
 
 use std::collections::BTreeMap;
 
-use ledger::input::{Invalid, MAX_LINES};
+use ledger::input::{Invalid, MAX_LINES, MAX_QUANTITY};
 use ledger::{Amount, Ask, Currency, Few, Order, Purchase, Text, few};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer};
+use serde_json::json;
 use serde_json::value::RawValue;
 
 use super::json::{AtMost, Count, Time};
+use super::schemas::{Between, Id, OrderStatus};
 use crate::api::auth::Caller;
 use crate::api::problem::Problem;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(rename = "Purchase", example = json!({"buyer": "u-1042", "items": [{"sku": "phone-black", "quantity": 1}]}))]
 pub struct PurchaseJson {
+    /// A key needs it. A buyer token stands for it.
+    #[schemars(with = "Option<Id>")]
     buyer: Option<Text>,
+    #[schemars(required, length(min = 1))]
     items: Option<AtMost<AskJson, MAX_LINES>>,
+    /// Takes what the stock and the limits allow, in place of all lines or none.
     allow_partial: Option<bool>,
+    #[schemars(with = "Option<Id>")]
     channel: Option<Text>,
+    /// Up to 1 KiB.
     metadata: Option<BTreeMap<Text, Option<Text>>>,
+    /// With a key: where to pin a new buyer.
     pub region: Option<Text>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(rename = "PurchaseLine")]
 struct AskJson {
+    #[schemars(with = "Id")]
     sku: Option<Text>,
+    /// Default: 1.
+    #[schemars(with = "Option<Between<1, MAX_QUANTITY>>")]
     quantity: Option<Count>,
 }
 
@@ -60,26 +75,36 @@ impl Serialize for Money {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Order", example = json!({
+    "id": "209RG8M000000800C000000", "version": 1, "sale": "spring", "buyer": "u-1042", "status": "held",
+    "items": [{"sku": "phone-black", "name": "Phone", "quantity": 1, "price": "1999.00"}],
+    "total": "1999.00", "currency": "CNY", "channel": null, "reference": null, "metadata": {},
+    "created_at": "2027-03-01T02:00:00.012Z", "expires_at": "2027-03-01T02:10:00.012Z", "confirmed_at": null,
+}))]
 pub struct OrderJson<'a> {
     id: Text,
     version: u32,
     sale: &'a str,
     buyer: &'a str,
+    #[schemars(with = "OrderStatus")]
     status: &'static str,
+    #[schemars(with = "Vec<LineJson>")]
     items: Few<LineJson<'a>>,
     total: Option<Money>,
     currency: Option<&'a str>,
     channel: Option<&'a str>,
     reference: Option<&'a str>,
     #[serde(serialize_with = "as_object")]
+    #[schemars(with = "BTreeMap<Text, Text>")]
     metadata: Option<&'a str>,
     created_at: Time,
     expires_at: Option<Time>,
     confirmed_at: Option<Time>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "OrderLine")]
 struct LineJson<'a> {
     sku: &'a str,
     name: &'a str,

@@ -4,30 +4,69 @@ use std::sync::Arc;
 
 use axum::extract::{Request, State};
 use axum::http::StatusCode;
-use ledger::Text;
 use ledger::input::Invalid;
 use ledger::shard::Step;
+use ledger::{Millis, Text};
+use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 use tokio::time::Instant;
 
 use super::Answer;
 use super::json::{self, Time};
 use super::order_json::{OrderJson, PurchaseJson};
 use super::request::{Named, Nothing, fields_of, parse_query};
+use super::schemas::{Id, OrderStatus, PageSize};
 use crate::api::Api;
 use crate::api::auth::Role;
-use crate::api::orders::{self, Asked, Headers, Ordered, order_id};
+use crate::api::orders::{self, Asked, Headers, Ordered, answer_name, order_id};
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(example = json!({"reference": "pay_123"}))]
+pub struct Confirm {
+    /// The payment's id, by which a second payment is told from the first.
+    #[schemars(with = "Option<Id>")]
+    reference: Option<Text>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(example = json!({"expires_at": "2027-03-01T10:30:00+08:00"}))]
+pub struct Extend {
+    #[schemars(required)]
+    expires_at: Option<Time>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(example = json!({"restock": true}))]
+pub struct Refund {
+    /// Puts the units back on sale.
+    restock: Option<bool>,
+}
+
+impl Extend {
+    pub fn time(self) -> Result<Millis, Invalid> {
+        self.expires_at.map(|Time(time)| time).ok_or_else(|| Invalid::required("expires_at"))
+    }
+}
 
 pub async fn place(State(api): State<Arc<Api>>, name: Named, request: Request) -> Answer {
     let start = Instant::now();
-    let caller = api.admit_order(request.headers()).await?;
-    let asked = {
-        let headers = Headers::of(request.headers())?;
-        let mut purchase: PurchaseJson = fields_of(request).await?;
-        Asked::new(headers, caller.choosing(purchase.region.take())?, |key| purchase.into_purchase(&caller, key))?
+    let placing = async {
+        let caller = api.admit_order(request.headers()).await?;
+        let asked = {
+            let headers = Headers::of(request.headers())?;
+            let mut purchase: PurchaseJson = fields_of(request).await?;
+            Asked::new(headers, caller.choosing(purchase.region.take())?, |key| purchase.into_purchase(&caller, key))?
+        };
+        api.place(&caller, &name.0, &asked, start).await
     };
-    let Ordered { order, replayed } = api.place(&caller, &name.0, &asked, start).await?;
+    let answer = placing.await;
+    api.router.note_answers(&name.0, answer_name(&answer), 1, start.elapsed());
+    let Ordered { order, replayed } = answer?;
     Ok(json::reply(if replayed { StatusCode::OK } else { StatusCode::CREATED }, &OrderJson::of(&order)))
 }
 
@@ -53,11 +92,6 @@ async fn take_step<T: DeserializeOwned>(
 }
 
 pub async fn confirm(State(api): State<Arc<Api>>, name: Named, request: Request) -> Answer {
-    #[derive(Deserialize)]
-    #[serde(deny_unknown_fields)]
-    struct Confirm {
-        reference: Option<Text>,
-    }
     take_step(&api, Role::Server, name, request, |Confirm { reference }| orders::confirm(reference)).await
 }
 
@@ -66,40 +100,32 @@ pub async fn cancel(State(api): State<Arc<Api>>, name: Named, request: Request) 
 }
 
 pub async fn extend(State(api): State<Arc<Api>>, name: Named, request: Request) -> Answer {
-    #[derive(Deserialize)]
-    #[serde(deny_unknown_fields)]
-    struct Extend {
-        expires_at: Option<Time>,
-    }
-    take_step(&api, Role::Server, name, request, |Extend { expires_at }| {
-        expires_at.map(|Time(expires_at)| Step::Extend { expires_at }).ok_or_else(|| Invalid::required("expires_at"))
-    })
-    .await
+    take_step(&api, Role::Server, name, request, |extend: Extend| Ok(Step::Extend { expires_at: extend.time()? })).await
 }
 
 pub async fn refund(State(api): State<Arc<Api>>, name: Named, request: Request) -> Answer {
-    #[derive(Deserialize)]
-    #[serde(deny_unknown_fields)]
-    struct Refund {
-        restock: Option<bool>,
-    }
     take_step(&api, Role::Server, name, request, |Refund { restock }| {
         Ok(Step::Refund { restock: restock.unwrap_or(false) })
     })
     .await
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct ListQuery {
+pub struct ListQuery {
+    #[schemars(with = "Option<Id>")]
     buyer: Option<Text>,
+    #[schemars(with = "Option<OrderStatus>")]
     status: Option<Text>,
+    #[schemars(with = "Option<PageSize>")]
     limit: Option<u64>,
+    /// The `next` of the page before.
     after: Option<Text>,
 }
 
-#[derive(Serialize)]
-struct PageJson<'a> {
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "OrderPage")]
+pub struct PageJson<'a> {
     orders: Vec<OrderJson<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     next: Option<String>,

@@ -4,7 +4,7 @@ use std::io::Read;
 use std::sync::OnceLock;
 
 use axum::body::Body;
-use axum::http::header::{ACCEPT_ENCODING, CACHE_CONTROL, CONTENT_ENCODING, ETAG, IF_NONE_MATCH, VARY};
+use axum::http::header::{ACCEPT_ENCODING, CACHE_CONTROL, CONTENT_ENCODING, CONTENT_TYPE, ETAG, IF_NONE_MATCH, VARY};
 use axum::http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 use axum::response::Response;
 use bytes::Bytes;
@@ -12,12 +12,10 @@ use flate2::Compression;
 use flate2::bufread::GzEncoder;
 use siphasher::sip::SipHasher13;
 
-use super::json;
-
 const WORTH_COMPRESSING_BYTES: usize = 1024;
 
 pub struct Page {
-    pub json: Bytes,
+    pub body: Bytes,
     pub etag: HeaderValue,
     gzipped: OnceLock<Bytes>,
 }
@@ -43,38 +41,47 @@ fn accepts_gzip(request: &HeaderMap) -> bool {
 
 impl Page {
     /// Its `ETag` is this prefix and a hash of it.
-    pub fn new(json: Vec<u8>, tag_prefix: &str) -> Self {
-        let etag = format!("\"{tag_prefix}{:x}\"", SipHasher13::new().hash(&json));
+    pub fn new(body: Vec<u8>, tag_prefix: &str) -> Self {
+        let etag = format!("\"{tag_prefix}{:x}\"", SipHasher13::new().hash(&body));
         Self {
-            json: json.into(),
+            body: body.into(),
             etag: etag.try_into().expect("a tag is digits, dots and quotes"),
             gzipped: OnceLock::new(),
         }
     }
 
+    fn is_large(&self) -> bool {
+        self.body.len() > WORTH_COMPRESSING_BYTES
+    }
+
+    /// For JSON that changes by the second.
     pub fn reply_to(&self, request: &HeaderMap, is_public: bool) -> Response {
-        let is_large = self.json.len() > WORTH_COMPRESSING_BYTES;
-        let mut response = if tags(request, IF_NONE_MATCH).any(|tag| tag == self.etag.as_bytes() || tag == b"*") {
-            json::reply_with(StatusCode::NOT_MODIFIED, Body::empty())
-        } else if is_large && accepts_gzip(request) {
-            let mut response = json::reply_with(StatusCode::OK, self.gzipped().clone().into());
-            response.headers_mut().insert(CONTENT_ENCODING, HeaderValue::from_static("gzip"));
-            response
-        } else {
-            json::reply_with(StatusCode::OK, self.json.clone().into())
-        };
         let policy = if is_public { "public, max-age=1" } else { "private, no-cache" };
-        let vary = if is_large { "authorization, accept-encoding" } else { "authorization" };
-        response.headers_mut().insert(CACHE_CONTROL, HeaderValue::from_static(policy));
-        response.headers_mut().insert(VARY, HeaderValue::from_static(vary));
-        response.headers_mut().insert(ETAG, self.etag.clone());
+        let vary = if self.is_large() { "authorization, accept-encoding" } else { "authorization" };
+        let headers = [(CONTENT_TYPE, "application/json"), (CACHE_CONTROL, policy), (VARY, vary)];
+        let headers = HeaderMap::from_iter(headers.map(|(name, value)| (name, HeaderValue::from_static(value))));
+        self.reply_with(request, headers, Compression::fast())
+    }
+
+    pub fn reply_with(&self, request: &HeaderMap, mut headers: HeaderMap, level: Compression) -> Response {
+        let (status, body) = if tags(request, IF_NONE_MATCH).any(|tag| tag == self.etag.as_bytes() || tag == b"*") {
+            (StatusCode::NOT_MODIFIED, Bytes::new())
+        } else if self.is_large() && accepts_gzip(request) {
+            headers.insert(CONTENT_ENCODING, HeaderValue::from_static("gzip"));
+            (StatusCode::OK, self.gzipped(level).clone())
+        } else {
+            (StatusCode::OK, self.body.clone())
+        };
+        headers.insert(ETAG, self.etag.clone());
+        let mut response = Response::new(Body::from(body));
+        (*response.status_mut(), *response.headers_mut()) = (status, headers);
         response
     }
 
-    fn gzipped(&self) -> &Bytes {
+    fn gzipped(&self, level: Compression) -> &Bytes {
         self.gzipped.get_or_init(|| {
             let mut bytes = Vec::new();
-            GzEncoder::new(&*self.json, Compression::fast()).read_to_end(&mut bytes).expect("memory can be read");
+            GzEncoder::new(&*self.body, level).read_to_end(&mut bytes).expect("memory can be read");
             bytes.into()
         })
     }

@@ -3,18 +3,23 @@
 use axum::http::HeaderValue;
 use axum::http::header::{CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
 use axum::response::{IntoResponse, Response};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::entry::ChallengeJson;
 use super::json;
 use super::order_json::OrderJson;
+use super::schemas::ErrorCode;
 use crate::api::orders::IDEMPOTENCY_KEY;
 use crate::api::problem::{Code, Problem};
 
-#[derive(Serialize)]
-struct ProblemJson<'a> {
+/// RFC 9457. A 4xx or 503 means that the request took and freed no unit, and never will.
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Problem")]
+pub struct ProblemJson<'a> {
     title: Option<&'static str>,
     status: u16,
+    #[schemars(with = "ErrorCode")]
     code: &'static str,
     detail: &'a str,
     #[serde(skip_serializing_if = "Option::is_none")]

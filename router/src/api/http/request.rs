@@ -5,16 +5,18 @@ use axum::http::Uri;
 use axum::http::request::Parts;
 use ledger::Text;
 use ledger::input::{Invalid, check_sale_id};
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::error::Category;
 
 use super::json::Object;
+use super::schemas::PageSize;
 use crate::api::body::{ORDER_BODY, read_body};
 use crate::api::problem::{Code, Problem};
 
 /// For a call that takes no fields or no parameters.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Nothing {}
 
@@ -44,10 +46,12 @@ pub async fn fields_of<T: DeserializeOwned>(request: Request) -> Result<T, Probl
 }
 
 /// The parameters of a list that is in the order of its ids.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct PageQuery {
+    #[schemars(with = "Option<PageSize>")]
     pub limit: Option<u64>,
+    /// The `next` of the page before.
     pub after: Option<Text>,
 }
 

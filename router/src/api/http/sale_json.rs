@@ -1,149 +1,57 @@
-//! Sales as JSON, coming and going.
+//! A sale as callers see it.
 
 use std::collections::BTreeMap;
 
-use ledger::input::{Invalid, MAX_ITEMS};
-use ledger::terms::{Callers, Challenge, Details, Draft, Entry, Item, ItemDraft, Limit, Settings};
-use ledger::{Amount, Currency, GroupId, Phase, Sale, Text};
-use serde::de::Error;
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
-use serde_json::value::RawValue;
+use ledger::terms::{Callers, Challenge, Item};
+use ledger::{Currency, GroupId, Phase, Sale, Text};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
-use super::json::{AtMost, Count, Object, Time, Unsupported, Word};
+use super::json::Time;
 use super::order_json::Money;
+use super::schemas::SaleStatus;
+use super::terms_json::LimitJson;
 use crate::views::Availability;
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct DraftJson {
-    name: Option<Text>,
-    starts_at: Option<Time>,
-    ends_at: Option<Time>,
-    visible_at: Option<Time>,
-    currency: Option<Text>,
-    hold_seconds: Option<Count>,
-    max_hold_seconds: Option<Count>,
-    per_buyer: Option<LimitJson>,
-    show_stock: Option<bool>,
-    test: Option<bool>,
-    items: Option<AtMost<ItemDraftJson, MAX_ITEMS>>,
-    callers: Option<Word<Callers>>,
-    entry: Option<Object<EntryDraftJson>>,
-    orders_per_second: Option<LimitJson>,
-    regions: Option<BTreeMap<Text, Option<Count>>>,
-    #[serde(rename = "checkout_url")]
-    _checkout_url: Option<Unsupported>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct ItemDraftJson {
+/// Which of a sale's items to give.
+#[derive(Default, PartialEq, Deserialize, JsonSchema)]
+pub struct Selection {
+    /// Only this item.
     sku: Option<Text>,
-    name: Option<Text>,
-    price: Option<PriceJson>,
-    list_price: Option<PriceJson>,
-    stock: Option<Count>,
-    per_buyer: Option<LimitJson>,
-    #[serde(rename = "description")]
-    _description: Option<Unsupported>,
-    #[serde(rename = "image_url")]
-    _image_url: Option<Unsupported>,
+    /// Only those whose SKU or name has this text, in any letter case.
+    search: Option<String>,
+    /// Leaves out this many of them.
+    offset: Option<u32>,
+    /// Default: all.
+    limit: Option<u32>,
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct EntryDraftJson {
-    challenge: Option<Word<Challenge>>,
-    queue: Option<bool>,
-    pass_seconds: Option<Count>,
-    work_bits: Option<Count>,
-}
+impl Selection {
+    pub fn first(limit: Option<u32>) -> Self {
+        Self { limit, ..Self::default() }
+    }
 
-impl DraftJson {
-    pub fn into_draft(self) -> Result<Draft, Invalid> {
-        let settings = Settings {
-            name: self.name,
-            starts_at: self.starts_at.map(|time| time.0),
-            ends_at: self.ends_at.map(|time| time.0),
-            visible_at: self.visible_at.map(|time| time.0),
-            currency: self
-                .currency
-                .map(|code| code.parse().map_err(|problem| Invalid::new("currency", problem)))
-                .transpose()?,
-            hold_seconds: self.hold_seconds.map(|count| count.0),
-            max_hold_seconds: self.max_hold_seconds.map(|count| count.0),
-            per_buyer: self.per_buyer.map(|limit| limit.0),
-            show_stock: self.show_stock,
-            test: self.test,
-            callers: self.callers.map(|word| word.0),
-            entry: self.entry.map(|Object(entry)| Entry {
-                challenge: entry.challenge.map(|word| word.0),
-                queue: entry.queue,
-                pass_seconds: entry.pass_seconds.map(|count| count.0),
-                work_bits: entry.work_bits.map(|count| count.0),
-            }),
-            orders_per_second: self.orders_per_second.map(|limit| limit.0),
-            regions: self
-                .regions
-                .map(|weights| weights.into_iter().filter_map(|(name, weight)| Some((name, weight?.0))).collect()),
+    /// The number of items that match, and the places of those to give.
+    fn of(&self, items: &[Item]) -> (usize, Vec<usize>) {
+        let search = self.search.as_deref().map(str::to_lowercase);
+        let is_match = |item: &Item| {
+            let has = |text: &String| [&item.sku, item.name()].iter().any(|own| own.to_lowercase().contains(text));
+            self.sku.as_ref().is_none_or(|sku| *sku == item.sku) && search.as_ref().is_none_or(has)
         };
-        let item = |(at, item): (usize, ItemDraftJson)| {
-            Ok(ItemDraft {
-                sku: item.sku.ok_or_else(|| Invalid::required(format_args!("items[{at}].sku")))?,
-                stock: item.stock.map(|count| count.0),
-                details: Details {
-                    name: item.name,
-                    price: item.price.map(|price| price.0),
-                    list_price: item.list_price.map(|price| price.0),
-                    per_buyer: item.per_buyer.map(|limit| limit.0),
-                },
-            })
-        };
-        let items =
-            self.items.map(|AtMost(items)| items.into_iter().enumerate().map(item).collect::<Result<_, Invalid>>());
-        Ok(Draft { settings, items: items.transpose()? })
-    }
-}
-
-/// A string or a number, read from its digits so that no float ever rounds it.
-struct PriceJson(Amount);
-
-impl<'de> Deserialize<'de> for PriceJson {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let raw = <&RawValue>::deserialize(deserializer)?.get();
-        let digits = serde_json::from_str::<Text>(raw).unwrap_or_else(|_| raw.into());
-        digits.parse().map(Self).map_err(Error::custom)
-    }
-}
-
-struct LimitJson(Limit);
-
-impl<'de> Deserialize<'de> for LimitJson {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        match <&RawValue>::deserialize(deserializer)?.get() {
-            "\"unlimited\"" => Ok(Self(Limit::Unlimited)),
-            raw => serde_json::from_str(raw)
-                .map(|Count(units)| Self(Limit::Units(units)))
-                .map_err(|_| Error::custom("must be a whole number or \"unlimited\"")),
-        }
-    }
-}
-
-impl Serialize for LimitJson {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        match self.0 {
-            Limit::Unlimited => serializer.serialize_str("unlimited"),
-            Limit::Units(units) => serializer.serialize_u64(units),
-        }
+        let matches: Vec<_> = (0..items.len()).filter(|at| is_match(&items[*at])).collect();
+        let (offset, limit) = (self.offset.unwrap_or(0) as usize, self.limit.unwrap_or(u32::MAX) as usize);
+        (matches.len(), matches.into_iter().skip(offset).take(limit).collect())
     }
 }
 
 /// The terms in force, defaults included.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Sale")]
 pub struct SaleJson<'a> {
     id: &'a str,
     version: u64,
     name: &'a str,
+    #[schemars(with = "SaleStatus")]
     status: &'static str,
     starts_at: Option<Time>,
     ends_at: Option<Time>,
@@ -159,12 +67,20 @@ pub struct SaleJson<'a> {
     orders_per_second: LimitJson,
     #[serde(skip_serializing_if = "Option::is_none")]
     regions: Option<BTreeMap<&'a str, u64>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    checkout_url: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    follows: Option<&'a str>,
+    /// Of those that match, whether or not they are given.
+    item_count: usize,
     items: Vec<ItemJson<'a>>,
+    /// These get the change when they can be reached.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub pending_shards: Vec<GroupId>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Entry")]
 struct EntryJson {
     challenge: Challenge,
     queue: bool,
@@ -173,7 +89,8 @@ struct EntryJson {
     work_bits: Option<u64>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Item")]
 struct ItemJson<'a> {
     sku: &'a str,
     name: &'a str,
@@ -182,17 +99,34 @@ struct ItemJson<'a> {
     per_buyer: LimitJson,
     #[serde(skip_serializing_if = "Option::is_none")]
     stock: Option<u64>,
+    /// Units taken over from the round before, less those handed on to the next. They add to `stock`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    carried: Option<i64>,
+    /// At most 1 s old. Null while a shard can't be reached.
     #[serde(skip_serializing_if = "Option::is_none")]
     available: Option<Option<u64>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     in_stock: Option<Option<bool>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    description: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    image_url: Option<&'a str>,
 }
 
 impl<'a> SaleJson<'a> {
     /// `available` follows the items, and is empty for a sale that is only previewed.
-    pub fn of(sale: &'a Sale, phase: Phase, available: &[Availability], is_public: bool) -> Self {
+    pub fn of(
+        sale: &'a Sale,
+        phase: Phase,
+        available: &[Availability],
+        is_public: bool,
+        selection: &Selection,
+    ) -> Self {
         let (terms, settings) = (&sale.terms, &sale.terms.settings);
         let shows_counts = terms.show_stock() || !is_public;
+        let (item_count, places) = selection.of(&terms.items);
+        let carried: BTreeMap<_, _> =
+            sale.slots.iter().filter(|slot| slot.carried != 0).map(|slot| (&slot.sku, slot.carried)).collect();
         let item = |(at, item): (usize, &'a Item)| ItemJson {
             sku: &item.sku,
             name: item.name(),
@@ -200,8 +134,11 @@ impl<'a> SaleJson<'a> {
             list_price: Money::of(settings.currency, item.details.list_price),
             per_buyer: LimitJson(terms.per_buyer_of(item)),
             stock: shows_counts.then_some(item.stock),
+            carried: carried.get(&item.sku).copied().filter(|_| shows_counts),
             available: available.get(at).map(|available| available.count).filter(|_| shows_counts),
             in_stock: available.get(at).map(|available| available.in_stock),
+            description: item.details.description.as_deref(),
+            image_url: item.details.image_url.as_deref(),
         };
         Self {
             id: &sale.id,
@@ -233,7 +170,10 @@ impl<'a> SaleJson<'a> {
             regions: sale
                 .has_regions()
                 .then(|| sale.regions.iter().map(|region| (&*region.name, terms.weight_of(&region.name))).collect()),
-            items: terms.items.iter().enumerate().map(item).collect(),
+            checkout_url: settings.checkout_url.as_deref(),
+            follows: settings.follows.as_deref(),
+            item_count,
+            items: places.into_iter().map(|at| item((at, &terms.items[at]))).collect(),
             pending_shards: Vec::new(),
         }
     }

@@ -7,17 +7,21 @@ use axum::http::header::{ETAG, IF_MATCH, IF_NONE_MATCH};
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::IntoResponse;
 use futures_util::{StreamExt, stream};
+use ledger::audit::ItemAudit;
 use ledger::input::Invalid;
 use ledger::terms::Edit;
-use ledger::{Sale, SaleNo};
+use ledger::{GroupId, Sale, SaleNo, Text};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use std::collections::BTreeMap;
 use tokio::task::block_in_place;
 use tokio::time::Instant;
 
 use super::page::{Page, tags};
-use super::request::{Named, Nothing, PageQuery, check_no_query, fields_of, parse_body, parse_query};
-use super::sale_json::{DraftJson, SaleJson};
+use super::request::{Named, Nothing, check_no_query, fields_of, parse_body, parse_query};
+use super::sale_json::{SaleJson, Selection};
+use super::schemas::PageSize;
+use super::terms_json::DraftJson;
 use super::{Answer, json};
 use crate::api::Api;
 use crate::api::auth::Role;
@@ -29,7 +33,7 @@ use crate::sales::{Change, Changed, Expected};
 const SALES_READ_AT_ONCE: usize = 32;
 
 /// Its tag changes with the page, for caches. `If-Match` looks only at the version, or an edit would fail during any sale.
-fn page_of(sale: &Sale, json: &SaleJson) -> Page {
+fn page_of(sale: &Sale, json: &impl Serialize) -> Page {
     Page::new(json::to_bytes(json), &format!("{}.{}.", sale.version, sale.no.0))
 }
 
@@ -39,8 +43,11 @@ fn expected(headers: &HeaderMap) -> Result<Expected, Invalid> {
         let version = parts.next()?.parse().ok()?;
         Some((parts.next().map(str::parse).transpose().ok()?.map(SaleNo), version))
     };
-    if headers.contains_key(IF_NONE_MATCH) {
-        Err(Invalid::new("If-None-Match", "is only for reading a sale"))
+    if let Some(tag) = headers.get(IF_NONE_MATCH) {
+        let is_creation = tag == "*" && !headers.contains_key(IF_MATCH);
+        is_creation
+            .then_some(Expected::Absent)
+            .ok_or_else(|| Invalid::new("If-None-Match", "must be `*` on a change, with no `If-Match`"))
     } else if !headers.contains_key(IF_MATCH) {
         Ok(Expected::Anything)
     } else if tags(headers, IF_MATCH).any(|tag| tag == b"*") {
@@ -54,14 +61,39 @@ pub async fn show(State(api): State<Arc<Api>>, name: Named, request: Request) ->
     let caller = api.doorman.admit(request.headers(), Role::Anyone).await?;
     let listing = api.visible_sale(&caller, &name.0, Instant::now()).await?;
     let (display, is_public) = (api.router.display(&listing).await, !caller.has_key());
-    let page = display.pages[usize::from(!is_public)].get_or_init(|| {
-        page_of(&listing.sale, &SaleJson::of(&listing.sale, display.phase, &display.available, is_public))
-    });
-    Ok(page.reply_to(request.headers(), is_public))
+    let page = |selection| {
+        page_of(&listing.sale, &SaleJson::of(&listing.sale, display.phase, &display.available, is_public, selection))
+    };
+    let selection = request.uri().query().map(|_| parse_query(request.uri())).transpose()?.unwrap_or_default();
+    Ok(match selection == Selection::default() {
+        true => display.pages[usize::from(!is_public)]
+            .get_or_init(|| page(&selection))
+            .reply_to(request.headers(), is_public),
+        false => page(&selection).reply_to(request.headers(), is_public),
+    })
 }
 
-#[derive(Serialize)]
-struct SalePage<'a> {
+pub async fn terms(State(api): State<Arc<Api>>, name: Named, headers: HeaderMap) -> Answer {
+    let caller = api.doorman.admit(&headers, Role::Admin).await?;
+    // An edit that began from this router's copy might be refused as stale at once.
+    api.router.refresh(Instant::now() + LOOKUP_PATIENCE).await?;
+    let sale = &api.visible_sale(&caller, &name.0, Instant::now()).await?.sale;
+    Ok(page_of(sale, &DraftJson::of(sale.terms.clone())).reply_to(&headers, false))
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct SalesQuery {
+    #[schemars(with = "Option<PageSize>")]
+    limit: Option<u64>,
+    /// The `next` of the page before.
+    after: Option<Text>,
+    /// Gives only the first so many items of each sale.
+    items: Option<u32>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct SalePage<'a> {
     sales: Vec<SaleJson<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     next: Option<&'a str>,
@@ -70,8 +102,8 @@ struct SalePage<'a> {
 pub async fn list(State(api): State<Arc<Api>>, request: Request) -> Answer {
     let (request, _) = request.into_parts();
     let caller = api.doorman.admit(&request.headers, Role::Anyone).await?;
-    let PageQuery { limit, after } = parse_query(&request.uri)?;
-    let (limit, router) = (page_size(limit)?, &api.router);
+    let SalesQuery { limit, after, items } = parse_query(&request.uri)?;
+    let (limit, router, selection) = (page_size(limit)?, &api.router, Selection::first(items));
     if !router.directory.is_loaded() {
         router.refresh(Instant::now() + LOOKUP_PATIENCE).await?;
     }
@@ -81,20 +113,21 @@ pub async fn list(State(api): State<Arc<Api>>, request: Request) -> Answer {
     listings.truncate(limit);
     let reading: Vec<_> = listings.iter().map(|listing| router.display(listing)).collect();
     let displays: Vec<_> = stream::iter(reading).buffered(SALES_READ_AT_ONCE).collect().await;
-    let sales = listings
-        .iter()
-        .zip(displays)
-        .map(|(listing, display)| SaleJson::of(&listing.sale, display.phase, &display.available, !caller.has_key()));
+    let sales = listings.iter().zip(displays).map(|(listing, display)| {
+        SaleJson::of(&listing.sale, display.phase, &display.available, !caller.has_key(), &selection)
+    });
     let next = listings.last().filter(|_| has_more).map(|last| last.sale.id.as_str());
     let page = Page::new(json::to_bytes(&SalePage { sales: sales.collect(), next }), "");
     Ok(page.reply_to(&request.headers, !caller.has_key()))
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct EditQuery {
+pub struct EditQuery {
+    /// For PUT: drops the fields and items that are left out.
     #[serde(default)]
     replace: bool,
+    /// Answers with the terms that would be in force, and changes nothing.
     #[serde(default)]
     dry_run: bool,
 }
@@ -119,7 +152,10 @@ async fn edit(api: &Api, name: Named, request: Request, edit: Edit) -> Answer {
     let change = Change::Terms(Box::new(draft), if replace { Edit::Replace } else { edit });
     if dry_run {
         let sale = api.router.preview(id, &change, &expected).await?;
-        return Ok(json::reply(StatusCode::OK, &SaleJson::of(&sale, sale.phase(proto::now()), &[], false)));
+        return Ok(json::reply(
+            StatusCode::OK,
+            &SaleJson::of(&sale, sale.phase(proto::now()), &[], false, &Selection::default()),
+        ));
     }
     commit(api, id, change, expected).await
 }
@@ -132,10 +168,10 @@ async fn commit(api: &Api, id: &str, change: Change, expected: Expected) -> Answ
         (true, true) => StatusCode::CREATED,
         (true, false) => StatusCode::OK,
     };
-    let mut sale = SaleJson::of(&listing.sale, display.phase, &display.available, false);
+    let mut sale = SaleJson::of(&listing.sale, display.phase, &display.available, false, &Selection::default());
     sale.pending_shards = pending;
-    let Page { json, etag, .. } = page_of(&listing.sale, &sale);
-    Ok(([(ETAG, etag)], json::reply_with(status, json.into())).into_response())
+    let Page { body, etag, .. } = page_of(&listing.sale, &sale);
+    Ok(([(ETAG, etag)], json::reply_with(status, body.into())).into_response())
 }
 
 pub async fn pause(State(api): State<Arc<Api>>, name: Named, request: Request) -> Answer {
@@ -161,12 +197,28 @@ pub async fn delete(State(api): State<Arc<Api>>, name: Named, request: Request) 
     Ok(StatusCode::NO_CONTENT.into_response())
 }
 
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Audit")]
+pub struct AuditJson {
+    balanced: bool,
+    /// The events that Postgres does not have yet.
+    feed_pending: u64,
+    items: Vec<ItemAudit>,
+    /// Each one's shards, if there are several.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    regions: Option<BTreeMap<Text, Vec<GroupId>>>,
+}
+
 pub async fn audit(State(api): State<Arc<Api>>, name: Named, headers: HeaderMap) -> Answer {
     api.doorman.admit(&headers, Role::Admin).await?;
-    let (audit, feed_pending) = api.router.audit(name.sale()?).await?;
-    let mut answer = json!({ "balanced": audit.balanced, "feed_pending": feed_pending, "items": audit.items });
-    if let regions @ [_, _, ..] = &api.router.topology().regions[..] {
-        answer["regions"] = regions.iter().map(|region| (region.name.as_str(), json!(region.shards))).collect();
-    }
-    Ok(json::reply(StatusCode::OK, &answer))
+    let ((audit, feed_pending), topology) = (api.router.audit(name.sale()?).await?, api.router.topology());
+    let regions = topology.regions.iter().map(|region| (region.name.clone(), region.shards.clone()));
+    let regions = (regions.len() > 1).then(|| regions.collect());
+    Ok(json::reply(StatusCode::OK, &AuditJson { balanced: audit.balanced, feed_pending, items: audit.items, regions }))
+}
+
+pub async fn live(State(api): State<Arc<Api>>, name: Named, headers: HeaderMap) -> Answer {
+    let caller = api.doorman.admit(&headers, Role::Admin).await?;
+    let listing = api.visible_sale(&caller, &name.0, Instant::now()).await?;
+    Ok(json::reply(StatusCode::OK, &api.router.live(&listing).await?))
 }

@@ -10,12 +10,13 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use axum::body::Body;
 use axum::extract::Request;
 use axum::http::header::CONNECTION;
 use axum::http::{HeaderValue, Version};
 use axum::response::Response;
-use futures_util::TryFutureExt;
 use futures_util::future::{Either, select};
+use futures_util::{StreamExt, TryFutureExt};
 use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use hyper_util::server::conn::auto;
@@ -27,6 +28,10 @@ use tokio::sync::Semaphore;
 use tokio::time::{Instant, MissedTickBehavior, interval, timeout};
 use tokio_util::either::Either as Stream;
 use tokio_util::task::TaskTracker;
+
+/// Marks an answer that takes long to send, whose connection is not idle meanwhile.
+#[derive(Clone)]
+pub struct Lasting;
 
 use super::body::with_body;
 
@@ -116,7 +121,11 @@ impl Server {
                     if can_close && under_way.is_ending() {
                         response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
                     }
-                    response
+                    match response.extensions().get::<Lasting>() {
+                        Some(Lasting) => response
+                            .map(|body| Body::from_stream(body.into_data_stream().inspect(move |_| _ = &under_way))),
+                        None => response,
+                    }
                 })
             });
             let (http, tls) = (http.clone(), self.certificate.as_ref().map(Certificate::acceptor));

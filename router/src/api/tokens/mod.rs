@@ -7,6 +7,7 @@ use anyhow::Result;
 use jsonwebtoken::errors::ErrorKind;
 use jsonwebtoken::{Algorithm, DecodingKey, EncodingKey, Header, Validation};
 pub use jwks::{Issuer, Jwks};
+use ledger::account::check_not_reserved;
 use ledger::input::check_id;
 use ledger::{Millis, Text};
 use proto::keys::Key;
@@ -50,7 +51,9 @@ impl Claims {
         if self.nbf.is_some_and(|nbf| now + NBF_LEEWAY_SECONDS < nbf) {
             return Err(refusal("has not reached its `nbf`"));
         }
-        check_id("sub", &self.sub).map_err(|invalid| refusal(format_args!("names no buyer: {invalid}")))?;
+        check_id("sub", &self.sub)
+            .and_then(|()| check_not_reserved("sub", &self.sub))
+            .map_err(|invalid| refusal(format_args!("names no buyer: {invalid}")))?;
         Ok(self.sub)
     }
 }

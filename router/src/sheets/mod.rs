@@ -4,21 +4,22 @@ mod numbers;
 mod sheet;
 
 use std::collections::BTreeMap;
-use std::fs;
-use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
-use ledger::input::{MAX_ID_BYTES, MAX_ITEMS, MAX_NAME_BYTES, MAX_STOCK, check_text};
+use ledger::input::{
+    Invalid, MAX_ID_BYTES, MAX_ITEMS, MAX_NAME_BYTES, MAX_STOCK, check_description, check_link, check_text,
+};
 use ledger::{Amount, Currency};
 use numbers::Spelling;
 use serde_json::{Map, Value, json};
+pub use sheet::text_of;
 use sheet::{Cell, Row, Sheet};
 
-const FIELDS: [&str; 6] = ["sku", "name", "price", "list_price", "stock", "per_buyer"];
+const FIELDS: [&str; 8] = ["sku", "name", "price", "list_price", "stock", "per_buyer", "description", "image_url"];
 const NUMBERS: [&str; 4] = ["price", "list_price", "stock", "per_buyer"];
 /// What a last row of sums begins with.
 const TOTALS: [&str; 8] = ["total", "totals", "grand_total", "sum", "summe", "gesamt", "合计", "总计"];
-const MAX_FILE_BYTES: u64 = 32 << 20;
+pub const MAX_FILE_BYTES: usize = 32 << 20;
 const FAULTS_SHOWN: usize = 200;
 
 /// A for the first.
@@ -28,7 +29,7 @@ fn letters(column: usize) -> String {
 }
 
 /// The fields with their columns, from the left. Other columns are the shop's own, unless they look like a slip.
-fn columns_of(titles: &Row, currency: Option<Currency>) -> Result<Vec<(&'static str, usize)>> {
+fn columns_of(titles: &Row, currency: Option<Currency>, notes: &mut Vec<String>) -> Result<Vec<(&'static str, usize)>> {
     let (mut columns, mut others) = (Vec::new(), Vec::new());
     for (at, cell) in titles {
         match FIELDS.into_iter().find(|field| field.replace('_', "") == cell.title().replace('_', "")) {
@@ -46,16 +47,17 @@ fn columns_of(titles: &Row, currency: Option<Currency>) -> Result<Vec<(&'static 
         }
         ensure!(field != "stock" && (field != "price" || currency.is_none()), "no column is titled `{field}`");
     }
-    others
-        .iter()
-        .for_each(|(at, cell)| eprintln!("Column {at}, {:?}, is no field of an item, and is left out.", cell.text()));
+    let note = |(at, cell): (String, &Cell)| {
+        format!("Column {at}, {:?}, is no field of an item, and is left out.", cell.text())
+    };
+    notes.extend(others.into_iter().map(note));
     Ok(columns)
 }
 
-fn text(cell: &Cell, max_bytes: usize) -> Result<Value, String> {
+fn text(cell: &Cell, check: fn(&str) -> Result<(), Invalid>) -> Result<Value, String> {
     match cell {
         Cell::Other(what) => Err((*what).into()),
-        _ => check_text("", cell.text(), max_bytes).map(|()| cell.text().into()).map_err(|invalid| invalid.problem),
+        _ => check(cell.text()).map(|()| cell.text().into()).map_err(|invalid| invalid.problem),
     }
 }
 
@@ -69,7 +71,7 @@ fn sku(cell: &Cell) -> Result<Value, String> {
             "is {}, a long number that has been rounded. Format the column as text, and enter it again",
             cell.text()
         )),
-        false => text(cell, MAX_ID_BYTES),
+        false => text(cell, |sku| check_text("", sku, MAX_ID_BYTES)),
     }
 }
 
@@ -90,8 +92,9 @@ impl Reading {
     fn money(&self, cell: &Cell) -> Result<Value, String> {
         let (currency, digits) =
             (self.currency.ok_or("needs a `currency` on the sale")?, self.spelling.read(cell, true)?);
-        match currency.can_express(digits.parse::<Amount>().map_err(|why| format!("is {digits}, and {why}"))?) {
-            true => Ok(digits.into()),
+        let amount = digits.parse::<Amount>().map_err(|why| format!("is {digits}, and {why}"))?;
+        match currency.can_express(amount) {
+            true => Ok(currency.show(amount).to_string().into()),
             false => Err(format!("is {digits}, and {} has {} decimals", currency.code(), currency.decimals())),
         }
     }
@@ -102,7 +105,9 @@ impl Reading {
             ("price", None) if self.currency.is_some() => Err("is empty".into()),
             (_, None) => Ok(Value::Null),
             ("sku", Some(cell)) => sku(cell),
-            ("name", Some(cell)) => text(cell, MAX_NAME_BYTES),
+            ("name", Some(cell)) => text(cell, |name| check_text("", name, MAX_NAME_BYTES)),
+            ("description", Some(cell)) => text(cell, |text| check_description("", text)),
+            ("image_url", Some(cell)) => text(cell, |url| check_link("", url, &["https://"])),
             ("stock", Some(cell)) => self.count(cell, 0),
             ("per_buyer", Some(cell)) if cell.title() == "unlimited" => Ok(json!("unlimited")),
             ("per_buyer", Some(cell)) => self.count(cell, 1),
@@ -111,15 +116,15 @@ impl Reading {
     }
 }
 
-/// As the `items` of a sale's JSON.
-pub fn read(path: &Path, currency: Option<Currency>) -> Result<Value> {
-    ensure!(fs::metadata(path)?.len() <= MAX_FILE_BYTES, "it is over the limit of {} MiB", MAX_FILE_BYTES >> 20);
-    let Sheet { titles, mut rows, is_comma_separated } = Sheet::read(&fs::read(path)?)?;
-    let columns = columns_of(&titles, currency)?;
+/// Gives the `items` of a sale's JSON, and notes on what was left out.
+pub fn read(file: &[u8], currency: Option<Currency>) -> Result<(Value, Vec<String>)> {
+    let mut notes = Vec::new();
+    let Sheet { titles, mut rows, is_comma_separated } = Sheet::read(file)?;
+    let columns = columns_of(&titles, currency, &mut notes)?;
     let is_sums =
         |row: &Row| row.values().next().is_some_and(|cell| TOTALS.contains(&cell.title().trim_end_matches(':')));
     if let Some(last) = rows.last_entry().filter(|last| is_sums(last.get())) {
-        eprintln!("Row {} has sums, and is left out.", last.remove_entry().0);
+        notes.push(format!("Row {} has sums, and is left out.", last.remove_entry().0));
     }
     ensure!((1..=MAX_ITEMS).contains(&rows.len()), "it has {} items, and a sale has 1 to {MAX_ITEMS}", rows.len());
     let numbers = rows
@@ -150,5 +155,5 @@ pub fn read(path: &Path, currency: Option<Currency>) -> Result<Value> {
     faults.truncate(FAULTS_SHOWN);
     faults.extend((count > FAULTS_SHOWN).then(|| format!("and {} more", count - FAULTS_SHOWN)));
     ensure!(count == 0, "nothing was applied, because\n  {}", faults.join("\n  "));
-    Ok(items.into())
+    Ok((items.into(), notes))
 }

@@ -6,11 +6,23 @@ use std::io::Cursor;
 use anyhow::{Context, Result, bail, ensure};
 use calamine::{DataRef, Dimensions, Reader, SheetType, SheetVisible, Xlsx};
 
-use crate::sale::file::text_of;
-
 const SEPARATORS: [u8; 4] = *b",;\t|";
 /// How far down the column titles may be.
 const TITLE_ROWS: usize = 50;
+/// A small file can unpack into any number.
+const MAX_CELLS: usize = 2_000_000;
+
+pub fn text_of(bytes: &[u8]) -> Result<String> {
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+    ensure!(!is_malformed, "it is not UTF-8. Save it again with that encoding");
+    Ok(text.into())
+}
+
+fn count_cells(seen: &mut usize, more: usize) -> Result<()> {
+    *seen += more;
+    ensure!(*seen <= MAX_CELLS, "it has over {MAX_CELLS} cells. Keep the items in a file of their own");
+    Ok(())
+}
 
 #[derive(Clone)]
 pub enum Cell {
@@ -76,7 +88,7 @@ impl Sheet {
             "it is an old .xls file, or has a password. Save it as .xlsx without one"
         );
         let mut sheets = if bytes.starts_with(b"PK\x03\x04") {
-            xlsx(bytes).context("it is not an xlsx file")?
+            xlsx(bytes).context("it can't be read as xlsx")?
         } else {
             csv(&text_of(bytes)?)?
         };
@@ -106,9 +118,10 @@ fn csv(text: &str) -> Result<Vec<(String, Sheet)>> {
             .flexible(true)
             .delimiter(separator)
             .from_reader(text.as_bytes());
-        let (mut rows, mut number, mut end) = (BTreeMap::new(), 0, 0);
+        let (mut rows, mut number, mut end, mut seen) = (BTreeMap::new(), 0, 0, 0);
         let mut records = reader.into_records();
         while let Some(record) = records.next().transpose()? {
+            count_cells(&mut seen, record.len())?;
             // The reader passes over empty lines, which a spreadsheet counts.
             let before = text[end..].trim_start_matches(['\r', '\n']);
             let start = text[..end].trim_end_matches(['\r', '\n']).len();
@@ -133,9 +146,10 @@ fn xlsx(bytes: &[u8]) -> Result<Vec<(String, Sheet)>> {
         .iter()
         .filter(|sheet| sheet.typ == SheetType::WorkSheet && sheet.visible == SheetVisible::Visible);
     for name in shown.map(|sheet| sheet.name.clone()).collect::<Vec<_>>() {
-        let mut rows = BTreeMap::<_, Row>::new();
+        let (mut rows, mut seen) = (BTreeMap::<_, Row>::new(), 0);
         let mut put = |(row, column): (u32, u32), cell| {
-            _ = rows.entry(row as usize + 1).or_default().insert(column as usize, cell)
+            rows.entry(row as usize + 1).or_default().insert(column as usize, cell);
+            count_cells(&mut seen, 1)
         };
         let mut formulas = book.worksheet_cells_reader(&name)?;
         while let Some(formula) = formulas.next_formula()? {
@@ -143,7 +157,7 @@ fn xlsx(bytes: &[u8]) -> Result<Vec<(String, Sheet)>> {
                 put(
                     formula.get_position(),
                     Cell::Other("is a formula that was never calculated. Open the file, and save it again"),
-                );
+                )?;
             }
         }
         drop(formulas);
@@ -163,7 +177,7 @@ fn xlsx(bytes: &[u8]) -> Result<Vec<(String, Sheet)>> {
                     DataRef::Error(_) => Cell::Other("is a formula's error"),
                     _ => Cell::Other("has been turned into a date. Format the column as text, and type it again"),
                 },
-            );
+            )?;
         }
         rows.values_mut().for_each(|row| row.retain(|_, cell| !matches!(cell, Cell::Text(text) if text.is_empty())));
         drop(cells);

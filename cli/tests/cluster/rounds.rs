@@ -1,0 +1,60 @@
+use std::fs;
+
+use serde_json::{Value, json};
+
+use crate::harness::{Api, Cluster, crowd, in_seconds, order_of, until};
+
+/// Each item's units on sale, by an audit that balances.
+async fn stocks(api: &Api, sale: &str) -> Value {
+    let audit = Api::insist(api.request("GET", &format!("/v1/sales/{sale}/audit"))).await.is("200").body;
+    assert_eq!(audit["balanced"], true);
+    audit["items"].as_array().unwrap().iter().map(|item| item["stock"].clone()).collect()
+}
+
+#[tokio::test]
+async fn a_round_takes_over_what_is_left_and_no_file_puts_it_on_sale_twice() {
+    let (mut cluster, api) = Cluster::start().await;
+    // Both routers try to carry the same units.
+    let other = cluster.router("").await;
+    let items = json!([{"sku": "A", "stock": 50, "price": "9.50"}, {"sku": "B", "stock": 4, "price": 1}]);
+    let mut first = json!({"currency": "EUR", "hold_seconds": 900, "ends_at": in_seconds(600), "items": items});
+    api.put_sale(first.clone()).await;
+    let orders = crowd(20, 10, async |n| api.buy_until_known(&n.to_string()).await.id()).await;
+
+    fs::write(cluster.path("2.toml"), "id = 'two'\nfollows = 's'\n").unwrap();
+    cluster.run(&api, "sale apply 2.toml").fails_saying("no `stock` until that has ended");
+    fs::write(cluster.path("2.toml"), "id = 'two'\nfollows = 's'\n[[items]]\nsku = 'A'\nstock = 5\n").unwrap();
+    let second = cluster.operate(&api, "sale apply 2.toml").await;
+    assert_eq!(
+        [&second["hold_seconds"], &second["ends_at"], &second["items"][0]["price"]],
+        [&json!(900), &Value::Null, &json!("9.50")]
+    );
+    assert_eq!(stocks(&api, "two").await, json!([5, 0]));
+    assert!(api.call("PUT", "/v1/sales/fork", json!({"follows": "s"})).await.text("detail").contains("Follow \"two\""));
+
+    first["ends_at"] = in_seconds(0).into();
+    api.put_sale(first.clone()).await;
+    until("the next round's stock", json!([35, 4]), async || stocks(&other, "two").await).await;
+    api.put_sale(first).await;
+    cluster.run(&api, "sale apply 2.toml").succeeds();
+    assert_eq!([stocks(&api, "s").await, stocks(&api, "two").await], [json!([20, 0]), json!([35, 4])]);
+
+    // A third round, of one item, opens with its units, and gets what comes back in the first.
+    api.call("PATCH", "/v1/sales/two", json!({"ends_at": in_seconds(-1)})).await.is("200");
+    let third = json!({"follows": "two", "items": [{"sku": "A", "stock": 0}]});
+    api.call("PUT", "/v1/sales/three?replace=true", third).await.is("201");
+    api.step(&orders[0], "cancel", json!({})).await.is("200");
+    until("the last round's stock", json!([36]), async || stocks(&api, "three").await).await;
+    assert_eq!([stocks(&api, "s").await, stocks(&api, "two").await], [json!([19, 0]), json!([0, 4])]);
+    let buy = async |n: usize| {
+        Api::insist(
+            other
+                .request("POST", "/v1/sales/three/orders")
+                .header("Idempotency-Key", "key")
+                .json(&order_of(&n.to_string())),
+        )
+        .await
+    };
+    assert_eq!(crowd(60, 20, buy).await.iter().filter(|answer| answer.is_order()).count(), 36);
+    cluster.run(&api, "sale delete two").fails_saying("handed units on");
+}
