@@ -37,12 +37,12 @@ pub struct Cluster {
     pub nodes: Vec<Process>,
     /// The first serves `url`.
     pub routers: Vec<Process>,
-    url: String,
+    pub url: String,
     pub keys: Keys,
     stockade: PathBuf,
     host: String,
-    http: reqwest::Client,
-    scratch: TempDir,
+    pub http: reqwest::Client,
+    pub scratch: TempDir,
 }
 
 /// What `stockade bench --json` prints.

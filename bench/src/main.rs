@@ -38,7 +38,7 @@ struct Bench {
     /// How many runs each median is of
     #[arg(long, value_name = "N", default_value_t = 3, value_parser = value_parser!(u64).range(1..=99))]
     rounds: u64,
-    /// Divides the sizes in `expiry`, `feed`, `growth` and `waiting`, for a quick look
+    /// Divides the sizes in `expiry`, `feed`, `growth`, `waiting` and `integration`, for a quick look
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u64).range(1..=1000))]
     shrink: u64,
     /// Where `orders` writes a chart, as SVG

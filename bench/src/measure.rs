@@ -40,6 +40,8 @@ pub enum Work {
     OnOneShard,
     SoldOut,
     Page,
+    /// The storefront's.
+    ItemPage,
     Confirm,
     Cancel,
     Read,
@@ -136,6 +138,7 @@ impl Bench {
                 Requests::Buyers(buyers.take(listed as usize).collect())
             }
             Work::Page => Requests::Page,
+            Work::ItemPage => Requests::ItemPage,
             Work::Confirm => each("POST", "/confirm").await?,
             Work::Cancel => each("POST", "/cancel").await?,
             Work::Read => each("GET", "").await?,
@@ -188,7 +191,9 @@ impl Bench {
             Work::Join => cluster.waiting().await? >= answers,
             Work::Confirm | Work::Cancel => now_held + answers <= held,
             // `stockade bench` has audited its own sale.
-            Work::SoldOut | Work::Page | Work::Read | Work::Poll | Work::Batches(_) => now_held == held,
+            Work::SoldOut | Work::Page | Work::ItemPage | Work::Read | Work::Poll | Work::Batches(_) => {
+                now_held == held
+            }
         };
         ensure!(is_in_the_books, "{answers} answers took the held units from {held} to {now_held}");
         Ok(figures)

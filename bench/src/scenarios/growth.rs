@@ -1,16 +1,15 @@
 //! A sale of ten million orders, beside one of a million.
 
-use std::io::{BufRead, BufReader};
-use std::process::Stdio;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use tokio::time::sleep;
 
-use super::{CONNECTIONS, STEADY_LOAD};
+use super::integration::export;
+use super::{CONNECTIONS, STEADY_LOAD, filled};
 use crate::Bench;
-use crate::cluster::{AMPLE, Cluster, LEADER, Rehearsal};
+use crate::cluster::{LEADER, Rehearsal};
 use crate::measure::{Figures, PLAIN, median};
 use crate::report::{Finding, print_figures, table_head, thousands};
 use crate::usage::resident_bytes;
@@ -19,29 +18,6 @@ use crate::wrk::Requests;
 const ORDERS: [u64; 2] = [1_000_000, 10_000_000];
 /// Each adds more than a checkpoint's worth of journal to every shard.
 const BURST: u64 = 1_200_000;
-
-async fn filled(bench: &Bench, orders: u64) -> Result<Cluster> {
-    let cluster = Cluster::start(&bench.stockade, 3).await?;
-    cluster.open_sale(1, AMPLE).await?;
-    cluster.fill(0..orders, drop).await?;
-    Ok(cluster)
-}
-
-/// Gives the seconds that it took, and the exporter's memory halfway.
-fn export(cluster: &Cluster, orders: u64) -> Result<(f64, u64)> {
-    let start = Instant::now();
-    let mut exporter = cluster.command().args(["sale", "export", "s"]).stdout(Stdio::piped()).spawn()?;
-    let mut rows = BufReader::with_capacity(1 << 20, exporter.stdout.take().context("the export has no output")?);
-    let (mut count, mut memory) = (0, 0);
-    while rows.skip_until(b'\n')? > 0 {
-        count += 1;
-        if count == orders / 2 {
-            memory = resident_bytes(exporter.id())?;
-        }
-    }
-    ensure!(exporter.wait()?.success() && count == orders + 1, "the export has {count} rows for {orders} orders");
-    Ok((start.elapsed().as_secs_f64(), memory))
-}
 
 pub async fn run(bench: &Bench) -> Result<Vec<Finding>> {
     let sizes = ORDERS.map(|orders| bench.scaled(orders));
@@ -55,7 +31,7 @@ pub async fn run(bench: &Bench) -> Result<Vec<Finding>> {
     let start = Instant::now();
     ensure!(large.held_units().await? == sizes[1], "the audit lacks orders");
     let (audit, mut others) = (start.elapsed().as_secs_f64(), vec![others.finish()?]);
-    let (export, export_memory) = thread::scope(|scope| {
+    let export = thread::scope(|scope| {
         let exporting = scope.spawn(|| export(&large, sizes[1]));
         while !exporting.is_finished() {
             others.push(large.rehearse(bench.seconds, STEADY_LOAD)?.finish()?);
@@ -86,7 +62,7 @@ pub async fn run(bench: &Bench) -> Result<Vec<Finding>> {
     );
     println!("| A node's data folder | {:.0} bytes an order |", per_order(disk));
     println!("| An audit | {audit:.1} s |");
-    println!("| `stockade sale export` | {export:.0} s, in {} MiB of memory |", export_memory >> 20);
+    println!("| `stockade sale export` | {:.0} s, in {} MiB of memory |", export.seconds, export.memory[1] >> 20);
     println!("| The slowest other order during those two | {:.0} ms |", worst(|run| run.max_ms));
     Ok(vec![
         Finding::at_least(

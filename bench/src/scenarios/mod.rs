@@ -3,15 +3,18 @@
 mod expiry;
 mod feed;
 mod growth;
+mod integration;
 mod overload;
 mod rates;
 mod rush;
+mod storefront;
 mod waiting;
 
 use anyhow::Result;
 use clap::ValueEnum;
 
 use crate::Bench;
+use crate::cluster::{AMPLE, Cluster};
 use crate::report::Finding;
 
 const CONNECTIONS: u32 = 256;
@@ -50,6 +53,17 @@ pub enum Scenario {
     Waiting,
     /// Three times the load that the cluster can take
     Overload,
+    /// Events, webhooks, a spreadsheet of items, and an export
+    Integration,
+    /// The storefront's item page
+    Storefront,
+}
+
+async fn filled(bench: &Bench, orders: u64) -> Result<Cluster> {
+    let cluster = Cluster::start(&bench.stockade, 3).await?;
+    cluster.open_sale(1, AMPLE).await?;
+    cluster.fill(0..orders, drop).await?;
+    Ok(cluster)
 }
 
 impl Scenario {
@@ -70,6 +84,8 @@ impl Scenario {
             Self::Entry => rates::entry(bench).await,
             Self::Waiting => waiting::run(bench).await,
             Self::Overload => overload::run(bench).await,
+            Self::Integration => integration::run(bench).await,
+            Self::Storefront => storefront::run(bench).await,
         }
     }
 }

@@ -94,6 +94,12 @@ pub async fn sold_out(bench: &Bench) -> Result<Vec<Finding>> {
     ])
 }
 
+pub async fn item_page(bench: &Bench) -> Result<Finding> {
+    let cases = [ours("Stockade", Work::ItemPage), peer(Null, Work::Page)];
+    let [ours, null] = compare(bench, "The item page, 256 connections", CONNECTIONS, cases).await?;
+    Ok(faster("Serving the item page, against `null`", 0.9, &ours, &null))
+}
+
 pub async fn page(bench: &Bench) -> Result<Vec<Finding>> {
     let cases = [ours("Stockade", Work::Page), peer(Null, Work::Page)];
     let [ours, null] = compare(bench, "`GET` of a sale, 256 connections", CONNECTIONS, cases).await?;
