@@ -1,6 +1,6 @@
 export PATH := $(HOME)/.cargo/bin:$(PATH)
 
-.PHONY: build dev test lint simulate chaos plant failover regions bench dist check-dist
+.PHONY: build dev test lint fuzz simulate chaos plant failover regions bench dist check-dist
 
 build:
 	@scripts/setup
@@ -12,6 +12,13 @@ dev: build
 test:
 	@scripts/setup test
 	cargo test --workspace --locked
+	npm --prefix web test
+	npm --prefix examples/typescript test
+
+# As in: make fuzz ARGS="60 ids cursors"
+fuzz:
+	@scripts/setup
+	scripts/fuzz $(ARGS)
 
 # Each takes flags, as in: make chaos ARGS="--seed 7 --seconds 600 --faults partition,power-loss"
 CHAOS = cargo run --release --locked --package stockade-chaos --
@@ -50,6 +57,10 @@ check-dist: dist
 lint:
 	@scripts/setup test
 	cargo fmt --all --check
-	cargo clippy --workspace --all-targets --locked -- -D warnings
+	cargo clippy --workspace --all-targets --features stockade-fuzz/engine --locked -- -D warnings
+	npm --prefix web run lint
+	npm --prefix examples/typescript run lint
+	javac -Xlint:all -Werror -cp /usr/share/java/gson.jar -d examples/java/build examples/java/shop/*.java
+	checkstyle -c examples/java/checkstyle.xml examples/java/shop
 	luacheck --quiet bench/src
 	shellcheck scripts/* .ci/run deploy/debian/postinst
