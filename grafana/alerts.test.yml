@@ -89,6 +89,16 @@ tests:
             exp_annotations: {summary: "Postgres is more than five minutes behind", runbook: "docs/runbook.md#stockadefeedbehind"}
   - interval: 15s
     input_series:
+      - {series: 'stockade_webhook_lag_seconds{webhook="shop"}', values: 2x20 400x20}
+    alert_rule_test:
+      - {alertname: StockadeWebhookBehind, eval_time: 5m, exp_alerts: []}
+      - alertname: StockadeWebhookBehind
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {webhook: "shop", severity: "warning"}
+            exp_annotations: {summary: "The webhook shop is more than five minutes behind", runbook: "docs/runbook.md#stockadewebhookbehind"}
+  - interval: 15s
+    input_series:
       - {series: 'stockade_raft_elections_total{group="1"}', values: 1x20 3+2x20}
     alert_rule_test:
       - {alertname: StockadeElections, eval_time: 5m, exp_alerts: []}

@@ -57,6 +57,13 @@ groups:
         annotations:
           summary: "Postgres is more than five minutes behind"
           runbook: docs/runbook.md#stockadefeedbehind
+      - alert: StockadeWebhookBehind
+        expr: max by (webhook) (stockade_webhook_lag_seconds) > 300
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "The webhook {{ $labels.webhook }} is more than five minutes behind"
+          runbook: docs/runbook.md#stockadewebhookbehind
       - alert: StockadeElections
         expr: sum by (group) (increase(stockade_raft_elections_total[5m])) > 8
         for: 1m
