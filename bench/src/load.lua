@@ -1,5 +1,5 @@
 -- For wrk. Arguments: KEY and then orders PREFIX ITEMS LINES, buyers FILE, each METHOD PATH FILE, joins PREFIX,
--- whole FILE, item, or page.
+-- whole FILE, or get PATH.
 -- luacheck: globals init request done
 local count, make = 0, nil
 
@@ -45,10 +45,9 @@ function init(args)
     -- Each request follows its length, in four digits.
     local file = io.open(args[3], "rb")
     make = function() return file:read(tonumber(file:read(4) or file:seek("set") and file:read(4))) end
-  elseif args[2] == "item" then
-    make = function() return "GET /item?sale=s&sku=A HTTP/1.1\r\nHost: 127.0.0.1\r\nAccept-Encoding: gzip\r\n\r\n" end
   else
-    make = function() return "GET /v1/sales/s HTTP/1.1\r\nHost: 127.0.0.1\r\n\r\n" end
+    local get = "GET " .. args[3] .. " HTTP/1.1\r\nHost: 127.0.0.1\r\nAccept-Encoding: gzip\r\n\r\n"
+    make = function() return get end
   end
 end
 

@@ -14,6 +14,7 @@ use crate::peers::Peer;
 use crate::usage::{cpu_micros, written_bytes};
 use crate::wrk::{Requests, Run, Wrk};
 
+const SALE_PAGE: Requests = Requests::Get("/v1/sales/s");
 const FEW_UNITS: u64 = 100;
 /// More requests than `wrk`'s one thread makes in a second.
 const LISTED_A_SECOND: u64 = 150_000;
@@ -40,8 +41,9 @@ pub enum Work {
     OnOneShard,
     SoldOut,
     Page,
-    /// The storefront's.
+    /// The storefront's, and its poll for one item of a large sale.
     ItemPage,
+    ItemPoll,
     Confirm,
     Cancel,
     Read,
@@ -106,14 +108,19 @@ impl Bench {
                 let running = peer.start(stock).await?;
                 let wrk = Wrk { url: &running.url, key: "none", scratch: running.scratch.path(), connections };
                 wrk.run(&Requests::plain("warm-"), 1)?;
-                let run = wrk
-                    .run(&if work == Work::Page { Requests::Page } else { Requests::plain("buyer-") }, self.seconds)?;
+                let run =
+                    wrk.run(&if work == Work::Page { SALE_PAGE } else { Requests::plain("buyer-") }, self.seconds)?;
                 check_refusals(&run, work == Work::SoldOut && peer != Peer::Null)?;
                 Ok(Figures::of(&run))
             }
             System::Stockade { shards } => {
                 let cluster = Cluster::start(&self.stockade, shards).await?;
-                cluster.open_sale(if let Work::Orders { items, .. } = work { items } else { 1 }, stock).await?;
+                let items = match work {
+                    Work::Orders { items, .. } => items,
+                    Work::ItemPoll => 10_000,
+                    _ => 1,
+                };
+                cluster.open_sale(items, stock).await?;
                 cluster.wrk(connections).run(&Requests::plain("warm-"), 1)?;
                 let requests = self.requests(&cluster, shards, work).await?;
                 self.load(&cluster, work, &requests, connections).await
@@ -137,8 +144,9 @@ impl Bench {
                 let buyers = (0..).map(|n| format!("buyer-{n}")).filter(|buyer| ring.home(buyer) == GroupId(1));
                 Requests::Buyers(buyers.take(listed as usize).collect())
             }
-            Work::Page => Requests::Page,
-            Work::ItemPage => Requests::ItemPage,
+            Work::Page => SALE_PAGE,
+            Work::ItemPage => Requests::Get("/item?sale=s&sku=A"),
+            Work::ItemPoll => Requests::Get("/v1/sales/s?sku=A9999"),
             Work::Confirm => each("POST", "/confirm").await?,
             Work::Cancel => each("POST", "/cancel").await?,
             Work::Read => each("GET", "").await?,
@@ -191,9 +199,13 @@ impl Bench {
             Work::Join => cluster.waiting().await? >= answers,
             Work::Confirm | Work::Cancel => now_held + answers <= held,
             // `stockade bench` has audited its own sale.
-            Work::SoldOut | Work::Page | Work::ItemPage | Work::Read | Work::Poll | Work::Batches(_) => {
-                now_held == held
-            }
+            Work::SoldOut
+            | Work::Page
+            | Work::ItemPage
+            | Work::ItemPoll
+            | Work::Read
+            | Work::Poll
+            | Work::Batches(_) => now_held == held,
         };
         ensure!(is_in_the_books, "{answers} answers took the held units from {held} to {now_held}");
         Ok(figures)

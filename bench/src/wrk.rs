@@ -27,8 +27,7 @@ pub enum Requests {
     Joins(String),
     /// These as they are, over and over.
     Whole(Vec<String>),
-    Page,
-    ItemPage,
+    Get(&'static str),
 }
 
 impl Requests {
@@ -74,8 +73,7 @@ impl Wrk<'_> {
             Requests::Whole(all) => {
                 wrk.arg("whole").arg(list(&[all.iter().map(|one| format!("{:04}{one}", one.len())).collect()])?)
             }
-            Requests::Page => wrk.arg("page"),
-            Requests::ItemPage => wrk.arg("item"),
+            Requests::Get(path) => wrk.args(["get", path]),
         };
         let report = output_of(&mut wrk).context("wrk is missing, or has come to the end of its list")?;
         let run: Run = serde_json::from_str(report.rsplit_once("RESULT ").context("wrk gave no result")?.1)?;

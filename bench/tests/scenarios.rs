@@ -17,7 +17,7 @@ fn the_scenarios_run_and_report_beside_their_goals() {
     let (_, findings) = report.split_once("| Work | Goal | Measured |").unwrap();
     assert_eq!(
         findings.lines().filter(|row| row.ends_with("| met |") || row.ends_with("missed** |")).count(),
-        33,
+        34,
         "{report}"
     );
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
-use clap::builder::RangedU64ValueParser;
+use clap::builder::{NonEmptyStringValueParser, RangedU64ValueParser};
 use ipnet::IpNet;
 use ledger::input::check_link;
 use reqwest::Url;
@@ -38,6 +38,9 @@ pub struct FrontFlags {
     /// The shop's own sign-in, which sends buyers back to the storefront with a token
     #[arg(long, env = "STOCKADE_SIGN_IN_URL", value_name = "URL", value_parser = parse_link)]
     sign_in_url: Option<String>,
+    /// What the storefront calls itself [default: Flash sales]
+    #[arg(long, env = "STOCKADE_SHOP_NAME", value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
+    shop_name: Option<String>,
     /// Let pages of these origins call the API, such as https://shop.example
     #[arg(long, env = "STOCKADE_CORS_ORIGIN", value_name = "ORIGIN", value_delimiter = ',')]
     cors_origin: Vec<Origin>,
@@ -95,6 +98,7 @@ impl FrontFlags {
             max_connections: self.max_connections.min(room),
             has_accounts: self.accounts,
             sign_in_url: self.sign_in_url,
+            shop_name: self.shop_name,
             is_demo: false,
         })
     }

@@ -37,7 +37,7 @@ enum Action {
     #[command(group = ArgGroup::new("from").required(true))]
     Replay {
         id: String,
-        /// Those from this time on, such as 2027-03-01T10:00+08:00, and none from before it
+        /// Those from this time on, such as 2026-11-11T10:00+08:00, and none from before it
         #[arg(long, value_name = "TIME", group = "from")]
         since: Option<String>,
         /// All that are kept

@@ -53,10 +53,23 @@ pub struct Slot {
     pub sku: Text,
     /// The item's place in the terms, unless it was taken off sale.
     pub listed: Option<u32>,
-    /// What it took over from the round before, less what it handed on to the next. It is no part of the terms, so
-    /// that restating those puts no unit on sale again.
-    pub carried: i64,
+    /// From the round before, and to the next. They are no part of the terms, so that restating those puts no unit on
+    /// sale again.
+    pub taken_over: u64,
+    pub handed_on: u64,
     pub flows: Flows,
+}
+
+impl Slot {
+    pub fn carried(&self) -> i64 {
+        self.taken_over.cast_signed() - self.handed_on.cast_signed()
+    }
+
+    /// The units on sale under terms with this `stock`, or without the item. Below zero, more have been handed on than
+    /// those terms ever had.
+    pub(crate) fn units_under(&self, stock: Option<u64>) -> i64 {
+        stock.map_or(self.carried().min(0), |stock| stock.cast_signed() + self.carried())
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -117,7 +130,7 @@ impl Sale {
     }
 
     pub fn stock(&self, item: ItemNo) -> u64 {
-        self.item(item).map_or(0, |listed| listed.stock.saturating_add_signed(self.slots[item.index()].carried))
+        self.item(item).map_or(0, |listed| listed.stock.saturating_add_signed(self.slots[item.index()].carried()))
     }
 
     pub fn total_stock(&self) -> u64 {
@@ -127,6 +140,15 @@ impl Sale {
     /// A sale that was made later has only the id of the round before.
     pub fn follows(&self, earlier: &Self) -> bool {
         self.terms.settings.follows.as_ref() == Some(&earlier.id) && earlier.no < self.no
+    }
+
+    /// After a restore both are paused, and the operator has yet to say which units were sold.
+    pub fn hands_on_to(&self, later: &Self, now: Millis) -> bool {
+        later.follows(self) && self.phase(now) == Phase::Ended && !(self.paused && later.paused)
+    }
+
+    pub fn has_handed_on(&self) -> bool {
+        self.slots.iter().any(|slot| slot.handed_on > 0)
     }
 
     pub fn item_numbers(&self) -> impl Iterator<Item = ItemNo> + use<> {
@@ -143,8 +165,7 @@ impl Sale {
     pub fn lowering(&self, terms: &Terms) -> Vec<Units> {
         let stocks: HashMap<&Text, u64> = terms.items.iter().map(|item| (&item.sku, item.stock)).collect();
         let drop = |(item, slot): (ItemNo, &Slot)| {
-            let next = stocks.get(&slot.sku).map_or(0, |stock| stock.saturating_add_signed(slot.carried));
-            let count = self.stock(item).saturating_sub(next);
+            let count = self.stock(item).saturating_sub_signed(slot.units_under(stocks.get(&slot.sku).copied()));
             (count > 0).then_some(Units { item, count })
         };
         self.item_numbers().zip(&self.slots).filter_map(drop).collect()

@@ -81,6 +81,11 @@ impl Router {
         (reply == Reply::Done).then_some(()).ok_or(Failure::WrongPassword)
     }
 
+    pub(crate) async fn has_account(&self, buyer: &str) -> Result<bool, Failure> {
+        let reply = self.catalog.call(Command::SignIn(key_of(buyer), None), &mut Effort::lasting(BUDGET)).await?;
+        Ok(matches!(reply, Reply::Salt(_) | Reply::Barred { .. }))
+    }
+
     /// Says whether there was one.
     pub(crate) async fn drop_account(&self, buyer: &str) -> Result<bool, Failure> {
         Ok(self.tell_accounts(Command::DropAccount(key_of(buyer))).await? == Reply::Done)

@@ -20,6 +20,7 @@ use crate::flag::Flags;
 use crate::gather::Desks;
 use crate::limit::Limiter;
 use crate::pins::Rings;
+use crate::rounds::Awaited;
 use crate::views::Shelf;
 use crate::{Effort, Failure, Rate, Router};
 
@@ -34,6 +35,9 @@ pub struct Listing {
     pub rings: Arc<Rings>,
     pub flags: Flags,
     pub shelf: Shelf,
+    pub awaited: Awaited,
+    /// When this router got it.
+    pub since: Instant,
     pub seal: Seal,
     pub order_limiter: Option<Limiter>,
     /// These two are shared by all the sale's revisions.
@@ -160,6 +164,8 @@ impl Index {
                 .clone(),
             flags: Flags::default(),
             shelf: Shelf::default(),
+            awaited: Awaited::default(),
+            since: Instant::now(),
             seal: Seal::new(&sale.secret, sale.epoch),
             order_limiter,
             usher,

@@ -9,6 +9,7 @@ use futures_util::future::try_join_all;
 use ledger::refill::Waiter;
 use ledger::shard::{Command, Filter, OrderPage, Refusal, Reply, Step, Supply};
 use ledger::topology::MAX_SHARDS;
+use ledger::view::Shortage;
 use ledger::{GroupId, Order, OrderId, Phase, Purchase, SaleNo, Text, Verdict};
 use proto::query::{ListOrders, ReadOrder};
 use tokio::sync::SemaphorePermit;
@@ -145,6 +146,9 @@ impl Router {
                     self.top_up(listing, home, order.units().map(|units| units.item));
                 }
                 Break(Ok(Placed::New(order)))
+            }
+            Reply::Refused(Refusal::Stock { sku, shortage: Shortage::SoldOut }) if listing.awaits(Some(&sku)) => {
+                Break(Err(Refusal::Stock { sku, shortage: Shortage::AllHeld }.into()))
             }
             Reply::Short(_) | Reply::Behind | Reply::Refused(Refusal::SaleNotFound) => Continue(reply),
             other => Break(into_order(other).map(Placed::Replay)),

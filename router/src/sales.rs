@@ -85,9 +85,10 @@ impl Router {
         let (router, id) = (self.clone(), id.to_owned());
         let changing = tokio::spawn(async move {
             let mut effort = Effort::lasting(BUDGET);
+            let is_resume = matches!(change, Change::Paused(false));
             let committed = router.commit(&id, &change, &expected, &mut effort).await;
             let (listing, created) = effort.conclude(committed)?;
-            let listing = if created { router.carry_into(listing).await } else { listing };
+            let listing = if created || is_resume { router.carry_into(listing).await } else { listing };
             Ok(Changed { pending: router.push(&listing).await, listing, created })
         });
         changing.await.unwrap_or(Err(Failure::Unknown))
@@ -116,7 +117,11 @@ impl Router {
                 slots,
             });
         };
-        self.plan_recall(&listing, &listing.sale.lowering(&terms), deadline).await?;
+        let lowering = listing.sale.lowering(&terms);
+        match self.debt_to(&listing, &lowering, deadline).await {
+            Some(debt) => self.plan_recall(&debt.round, &debt.units, deadline).await?,
+            None => self.plan_recall(&listing, &lowering, deadline).await?,
+        };
         let version = listing.sale.version + u64::from(terms != listing.sale.terms);
         Ok(Sale { version, terms, slots: Vec::new(), ..Sale::clone(&listing.sale) })
     }
@@ -166,7 +171,12 @@ impl Router {
                     return Ok((listing.clone(), false));
                 }
                 Some(listing) => {
-                    let receipts = self.recall(listing, &listing.sale.lowering(&terms), effort.deadline).await?;
+                    let lowering = listing.sale.lowering(&terms);
+                    if let Some(debt) = self.debt_to(listing, &lowering, effort.deadline).await {
+                        self.repay(debt, effort.deadline).await?;
+                        continue;
+                    }
+                    let receipts = self.recall(listing, &lowering, effort.deadline).await?;
                     Command::Update { sale: listing.sale.no, version: listing.sale.version, terms, paused, receipts }
                 }
             };
@@ -240,10 +250,10 @@ impl Router {
         let listing = self.directory.by_id(id).ok_or(Refusal::SaleNotFound)?;
         expected.check(Some(&listing.sale))?;
         if listing.sale.terms.is_test() {
-            return self.delete(&listing.sale).await;
+            return self.delete(&listing.sale, false).await;
         }
         // Its file would create it again with all its stock.
-        if listing.sale.slots.iter().any(|slot| slot.carried < 0) {
+        if listing.sale.has_handed_on() {
             return Err(
                 Objection("the sale has handed units on to its next round, so it can't be deleted".into()).into()
             );
@@ -255,7 +265,7 @@ impl Router {
         let deleted = async {
             pending.first().map_or(Ok(()), |shard| Err(Failure::Unreachable(*shard)))?;
             self.check_no_orders(&paused).await?;
-            self.delete(&paused.sale).await
+            self.delete(&paused.sale, true).await
         };
         let deleted = deleted.await;
         if deleted.is_err() && !listing.sale.paused {
@@ -274,9 +284,12 @@ impl Router {
         missing.map_or(Ok(()), |shard| Err(Failure::Unreachable(*shard)))
     }
 
-    pub(crate) async fn delete(&self, sale: &Sale) -> Result<(), Failure> {
+    pub(crate) async fn delete(&self, sale: &Sale, is_unused: bool) -> Result<(), Failure> {
+        let (no, version) = (sale.no, sale.version);
+        let command =
+            if is_unused { Command::Withdraw { sale: no, version } } else { Command::Delete { sale: no, version } };
         let mut effort = Effort::lasting(PUSH_PATIENCE);
-        let reply = self.catalog.call(Command::Delete { sale: sale.no, version: sale.version }, &mut effort).await;
+        let reply = self.catalog.call(command, &mut effort).await;
         effort.conclude(reply.and_then(|reply| (reply == Reply::Deleted).then_some(()).ok_or(Failure::Changed)))?;
         self.directory.remove(sale.no);
         join_all(sale.ring.iter().map(|shard| self.forget(sale.no, *shard))).await;

@@ -41,7 +41,7 @@ impl Router {
             let mending: Vec<_> =
                 listings.iter().filter(needs_it).map(|listing| self.mend(listing, &survey, &earlier)).collect();
             stream::iter(mending).buffer_unordered(SALES_AT_ONCE).collect::<()>().await;
-            self.carry_all(&listings, &survey, &mut leftovers).await;
+            self.tend_rounds(&listings, &survey, &mut leftovers).await;
             self.tidy(&listings, &survey).await;
             sleep(INTERVAL).await;
         }
@@ -62,7 +62,7 @@ impl Router {
             // The retention may have been raised since this router last heard.
             && self.refresh(Instant::now() + INTERVAL).await.is_ok()
             && self.topology().retention == Some(retention)
-            && self.delete(&spent.sale).await.is_ok()
+            && self.delete(&spent.sale, false).await.is_ok()
         {
             tracing::info!(sale = %spent.sale.id, "dropped a sale whose retention is over");
         }

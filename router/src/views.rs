@@ -12,7 +12,7 @@ use proto::query::ReadBuckets;
 use tokio::time::Instant;
 
 use crate::Router;
-use crate::api::Page;
+use crate::api::{ItemIndex, Page};
 use crate::directory::Listing;
 
 /// Half of the second that a page may be behind. The other half is for taking the view.
@@ -20,9 +20,10 @@ const SHELF_LIFE: Duration = Duration::from_millis(500);
 /// With regions, it is still shown until then, while the next is on its way.
 const OLDEST_SHOWN: Duration = Duration::from_millis(900);
 
-/// The last [`Display`] of a sale.
+/// What is kept for a sale's page.
 #[derive(Default)]
 pub struct Shelf {
+    pub index: OnceLock<ItemIndex>,
     shown: Mutex<Option<Arc<Display>>>,
     is_renewing: AtomicBool,
     /// Held to take a view, so that one serves all who wait for it.
@@ -41,6 +42,9 @@ impl Listing {
 pub struct Availability {
     pub count: Option<u64>,
     pub in_stock: Option<bool>,
+    /// None is free or held.
+    pub is_sold_out: bool,
+    pub carried: i64,
 }
 
 /// What a sale's page shows beside the terms.
@@ -101,13 +105,15 @@ impl Router {
         }
         let (asked, phase) = (Instant::now(), sale.phase(proto::now()));
         let view = self.view(listing, sale.item_numbers().collect(), asked + self.stretched(SHELF_LIFE)).await;
-        let availability = |item| Availability {
+        let is_sold_out = |item| view.free(item).is_some_and(|free| free.count + free.held == 0);
+        let availability = |item: ItemNo| Availability {
             count: view.free(item).map(|free| free.count),
             in_stock: Some(view.reachable(item) > 0).filter(|in_stock| *in_stock || view.is_complete()),
+            is_sold_out: is_sold_out(item),
+            carried: sale.slots[item.index()].carried(),
         };
         let available = sale.terms.items.iter().map(|item| availability(listing.items[&item.sku])).collect();
-        let is_sold_out =
-            sale.item_numbers().all(|item| view.free(item).is_some_and(|free| free.count + free.held == 0));
+        let is_sold_out = sale.item_numbers().all(is_sold_out);
         listing
             .shelf
             .shown

@@ -94,10 +94,17 @@ pub async fn sold_out(bench: &Bench) -> Result<Vec<Finding>> {
     ])
 }
 
-pub async fn item_page(bench: &Bench) -> Result<Finding> {
-    let cases = [ours("Stockade", Work::ItemPage), peer(Null, Work::Page)];
-    let [ours, null] = compare(bench, "The item page, 256 connections", CONNECTIONS, cases).await?;
-    Ok(faster("Serving the item page, against `null`", 0.9, &ours, &null))
+pub async fn item_page(bench: &Bench) -> Result<[Finding; 2]> {
+    let cases = [
+        ours("The page", Work::ItemPage),
+        ours("Its poll, for one of 10,000 items", Work::ItemPoll),
+        peer(Null, Work::Page),
+    ];
+    let [page, poll, null] = compare(bench, "The item page, 256 connections", CONNECTIONS, cases).await?;
+    Ok([
+        faster("Serving it, against `null`", 0.9, &page, &null),
+        faster("Its poll in a sale of 10,000 items, against `null`", 0.9, &poll, &null),
+    ])
 }
 
 pub async fn page(bench: &Bench) -> Result<Vec<Finding>> {

@@ -30,8 +30,6 @@ async fn compressed_bytes(cluster: &Cluster) -> Result<usize> {
 
 pub async fn run(bench: &Bench) -> Result<Vec<Finding>> {
     let kilobytes = compressed_bytes(&filled(bench, 0).await?).await? as f64 / 1e3;
-    Ok(vec![
-        Finding::at_most("The item page with its scripts and styles, compressed", 60.0, kilobytes, " KB"),
-        rates::item_page(bench).await?,
-    ])
+    let weight = Finding::at_most("The item page with its scripts and styles, compressed", 60.0, kilobytes, " KB");
+    Ok([weight].into_iter().chain(rates::item_page(bench).await?).collect())
 }

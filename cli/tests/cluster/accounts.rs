@@ -40,6 +40,12 @@ async fn a_session_works_on_every_router_with_accounts_and_only_from_the_shop_s_
     cluster.buyer(&one, BUYER).get("/v1/sales/s/orders").await.is("401 unauthenticated");
     assert_eq!(one.orders(&format!("buyer={BUYER}")).await.len(), 1);
 
+    for command in ["buyer block", "buyer erase", "sale cancel-holds s"] {
+        cluster.run(&one, &format!("{command} ann@example.com")).fails_saying(BUYER);
+    }
+    one.get("/v1/sales/s/orders?buyer=ann@example.com").await.is("400 invalid_request");
+    cluster.run(&one, "buyer block another@example.com").succeeds();
+
     cluster.operate(&one, "backup file").await;
     for api in [&one, &two].into_iter().cycle().take(5) {
         enter(api, "/v1/session", "a wrong one").await.is("401 unauthenticated");

@@ -2,7 +2,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::harness::{Api, Cluster, crowd, in_seconds, order_of, until};
+use crate::harness::{Answer, Api, Cluster, crowd, in_seconds, order_of, until};
 
 /// Each item's units on sale, by an audit that balances.
 async fn stocks(api: &Api, sale: &str) -> Value {
@@ -57,4 +57,52 @@ async fn a_round_takes_over_what_is_left_and_no_file_puts_it_on_sale_twice() {
     };
     assert_eq!(crowd(60, 20, buy).await.iter().filter(|answer| answer.is_order()).count(), 36);
     cluster.run(&api, "sale delete two").fails_saying("handed units on");
+}
+
+async fn order_in(api: &Api, sale: &str, buyer: &str) -> Answer {
+    api.call("POST", &format!("/v1/sales/{sale}/orders"), order_of(buyer)).await
+}
+
+#[tokio::test]
+async fn units_go_back_when_an_earlier_round_is_lowered_or_an_unused_one_is_deleted() {
+    let (_cluster, api) = Cluster::start().await;
+    let (ended, stock) = (in_seconds(-1), |stock: u64| json!({"items": [{"sku": "A", "stock": stock}]}));
+    api.put_sale(stock(10)).await;
+    api.buy("first").await.is("201");
+    api.call("PATCH", "/v1/sales/s", json!({"ends_at": ended})).await.is("200");
+    api.call("PUT", "/v1/sales/slip", json!({"follows": "s"})).await.is("201");
+    assert_eq!(stocks(&api, "slip").await, json!([9]));
+    api.call("DELETE", "/v1/sales/slip", json!({})).await.is("204");
+    api.call("PUT", "/v1/sales/two", json!({"follows": "s", "ends_at": ended})).await.is("201");
+    api.call("PUT", "/v1/sales/three", json!({"follows": "two"})).await.is("201");
+    order_in(&api, "three", "second").await.is("201");
+    api.call("DELETE", "/v1/sales/two", json!({})).await.is("409 invalid_state");
+
+    // As after a restore, so that no sweep carries the units forward again meanwhile.
+    for sale in ["s", "two", "three"] {
+        api.call("POST", &format!("/v1/sales/{sale}/pause"), json!({})).await.is("200");
+    }
+    api.call("PATCH", "/v1/sales/s?dry_run=true", stock(1)).await.is("409 stock_in_use");
+    api.call("PATCH", "/v1/sales/s", stock(1)).await.is("409 stock_in_use");
+    api.call("PATCH", "/v1/sales/s?dry_run=true", stock(4)).await.is("200");
+    api.call("PATCH", "/v1/sales/s", stock(4)).await.is("200");
+    let all = [stocks(&api, "s").await, stocks(&api, "two").await, stocks(&api, "three").await];
+    assert_eq!(all, [json!([1]), json!([0]), json!([3])]);
+}
+
+#[tokio::test]
+async fn a_round_is_not_sold_out_while_the_one_before_has_a_hold() {
+    let (_cluster, api) = Cluster::start().await;
+    api.put_sale(json!({"items": [{"sku": "A", "stock": 1}]})).await;
+    let held = api.buy("first").await.is("201").id();
+    api.call("PATCH", "/v1/sales/s", json!({"ends_at": in_seconds(-1)})).await.is("200");
+    api.call("PUT", "/v1/sales/two", json!({"follows": "s"})).await.is("201");
+    // Through a few sweeps.
+    for _ in 0..10 {
+        order_in(&api, "two", "second").await.is("409 all_held");
+        api.call("POST", "/v1/sales/two/pass", json!({"buyer": "second"})).await.is("200");
+        tokio::time::sleep(std::time::Duration::from_millis(250)).await;
+    }
+    api.step(&held, "confirm", json!({})).await.is("200");
+    until("the refusal", json!("sold_out"), async || order_in(&api, "two", "second").await.body["code"].clone()).await;
 }

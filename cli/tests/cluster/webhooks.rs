@@ -121,6 +121,7 @@ async fn a_replay_begins_where_it_is_told_and_a_restored_webhook_waits_for_one()
     endpoint.subscribe(&api, "shop", Value::Null).await;
     api.call("PUT", "/v1/sales/t", json!({"test": true, "items": [{"sku": "A", "stock": 1}]})).await.is("201");
     api.call("POST", "/v1/sales/t/orders", order_of("test")).await.is("201");
+    cluster.run(&api, &format!("webhook replay shop --since {}", in_seconds(600))).fails_saying("in the future");
     cluster.run(&api, &format!("webhook replay shop --since {since}")).succeeds();
     endpoint.gets("/shop", 1).await;
     has_backlog(&api, "shop", 0).await;

@@ -58,7 +58,7 @@ pub enum Command {
         epoch: u32,
         catalog: Box<Catalog>,
     },
-    /// Moves units from an ended sale to its next round. `receipts` bring them back, in the same step.
+    /// Moves units from an ended sale to its next round, or back. `receipts` bring them back, in the same step.
     Carry {
         from: SaleNo,
         to: SaleNo,
@@ -80,6 +80,11 @@ pub enum Command {
     /// With the hash of the password that was typed.
     SignIn(AccountKey, Option<[u8; 32]>),
     DropAccount(AccountKey),
+    /// Deletes a sale that is paused and never had an order. The round before gets back what it had handed on.
+    Withdraw {
+        sale: SaleNo,
+        version: u64,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -155,17 +155,23 @@ fn settle(mut sale: Sale, receipts: &[Receipt]) -> Option<Sale> {
         slot.listed = places.remove(&slot.sku);
     }
     for (item, at) in sale.terms.items.iter().zip(0..).filter(|(item, _)| places.contains_key(&item.sku)) {
-        sale.slots.push(Slot { sku: item.sku.clone(), listed: Some(at), carried: 0, flows: Flows::default() });
+        sale.slots.push(Slot {
+            sku: item.sku.clone(),
+            listed: Some(at),
+            taken_over: 0,
+            handed_on: 0,
+            flows: Flows::default(),
+        });
     }
     for receipt in receipts {
         sale.slots.get_mut(receipt.item.index())?.flows.receive(receipt);
     }
     for item in sale.item_numbers() {
-        let stock = sale.stock(item);
+        let stock = sale.slots[item.index()].units_under(sale.item(item).map(|listed| listed.stock));
         let flows = &sale.slots[item.index()].flows;
         // A shard may return more than it was sent, having been refilled by another.
         let out: i128 = flows.iter().map(|(_, flow)| i128::from(flow.sent) - i128::from(flow.received)).sum();
-        let spare = u64::try_from(i128::from(stock) - out).ok()?;
+        let spare = u64::try_from(i128::from(u64::try_from(stock).ok()?) - out).ok()?;
         for (shard, units) in sale.split(item, spare) {
             sale.slots[item.index()].flows.with_mut(shard).sent += units;
         }
@@ -220,6 +226,7 @@ impl Rules for Catalog {
             Command::BeginRestore(backup) => self.begin_restore(*backup),
             Command::FinishRestore { backup, epoch, catalog } => self.finish_restore(*backup, *epoch, catalog, now),
             Command::Carry { from, to, units, receipts } => self.carry([*from, *to], units, receipts, now),
+            Command::Withdraw { sale, version } => self.withdraw(*sale, *version),
             Command::SetWebhook { id, run, next } => self.set_webhook(id, *run, next.as_deref()),
             Command::NoteDelivery { id, run, cursor } => self.note_delivery(id, *run, cursor),
             Command::Register(key, credential) => self.register(*key, *credential),
@@ -231,7 +238,7 @@ impl Rules for Catalog {
     fn lines_of(command: &Command) -> usize {
         match command {
             Command::Create { terms, .. } | Command::Update { terms, .. } => terms.items.len(),
-            Command::FinishRestore { .. } | Command::Carry { .. } => LINES_PER_ENTRY,
+            Command::FinishRestore { .. } | Command::Carry { .. } | Command::Withdraw { .. } => LINES_PER_ENTRY,
             _ => 1,
         }
     }

@@ -56,7 +56,8 @@ impl Draft {
         Ok(terms)
     }
 
-    fn check(&self) -> Result<(), Invalid> {
+    /// What is wrong with it whatever the sale's terms are.
+    pub fn check(&self) -> Result<(), Invalid> {
         self.settings.check()?;
         let mut seen = HashSet::default();
         for (at, item) in self.items.iter().flatten().enumerate() {

@@ -16,18 +16,25 @@ impl Draft {
         base.items.iter_mut().for_each(|item| item.stock = 0);
         let terms = self.into_terms(if edit == Edit::Replace { edit } else { Edit::Patch }, Some(&base))?;
 
-        // Its first buyers would be told that it is sold out.
+        // Its first buyers would find nothing to buy.
         let opens_in_time = terms
             .settings
             .starts_at
             .zip(earlier.terms.settings.ends_at)
             .is_some_and(|(start, end)| end + HANDOVER <= start);
         if earlier.phase(now) != Phase::Ended && !opens_in_time && terms.items.iter().all(|item| item.stock == 0) {
-            let problem = format_args!(
-                "must be at least 5 s after the `ends_at` of {:?}, since this round has no `stock` until that has ended",
-                earlier.id
-            );
-            return Err(Invalid::new("starts_at", problem));
+            const WHY: &str = "this round has no `stock` until that has ended";
+            let id = &earlier.id;
+            return Err(match earlier.terms.settings.ends_at {
+                Some(_) => Invalid::new(
+                    "starts_at",
+                    format!("must be at least 5 s after the `ends_at` of {id:?}, since {WHY}"),
+                ),
+                None => Invalid::new(
+                    "follows",
+                    format!("names {id:?}, which never ends, and {WHY}. Give it an `ends_at` first"),
+                ),
+            });
         }
         Ok(terms)
     }

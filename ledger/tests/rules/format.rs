@@ -59,5 +59,5 @@ fn commands_records_and_checkpoints_keep_their_encoding() {
         digest(&(&checkpoint.common, &branch.head, &branch.labels, &branch.pages)),
         digest(&world.catalog.state),
     ];
-    assert_eq!(found, ["285a82daa3ab9fc4", "ab9b2eab93ac0f32", "10486b1fcf52d1bc", "6b2a36581c5485e8"]);
+    assert_eq!(found, ["285a82daa3ab9fc4", "07d9569519f5e441", "095af500bd9dae6f", "eee4744996aa33ca"]);
 }

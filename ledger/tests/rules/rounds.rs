@@ -35,6 +35,9 @@ fn units_are_carried_only_once_and_only_after_they_have_left_the_shards() {
     assert_eq!(stocks_after(&mut world, receipts), [3, 7]);
 
     let carried = world.catalog.state.sales().next().unwrap().clone();
+    let mut lowered = carried.terms.clone();
+    lowered.items[0].stock = 4;
+    assert_eq!(carried.lowering(&lowered), [Units { item: ItemNo(0), count: 6 }], "more than it still has");
     world.sale = carried;
     world.change(|terms| terms.settings.ends_at = None);
     assert_eq!((world.sale.terms.items[0].stock, world.counts()), (10, [0, 3, 0]));

@@ -27,7 +27,7 @@ use axum::response::{IntoResponse, Response};
 pub use cors::Origin;
 use futures_util::future::{BoxFuture, ready};
 pub use http::PRETEND_CHECKOUT;
-pub(crate) use http::{Page, Time, event_message};
+pub(crate) use http::{ItemIndex, Page, Time, event_message};
 use ipnet::IpNet;
 pub use server::{MAX_CONNECTIONS, TlsFiles, bind, serve_routes};
 pub use tokens::{Issuer, sign_token};
@@ -56,6 +56,7 @@ pub struct Options {
     pub has_accounts: bool,
     /// The shop's own, for the storefront to send buyers to.
     pub sign_in_url: Option<String>,
+    pub shop_name: Option<String>,
     /// With the demo's pictures, and its pretend payment.
     pub is_demo: bool,
 }
@@ -67,6 +68,7 @@ struct Api {
     buyer_limiter: Option<Limiter>,
     certificate: Option<Certificate>,
     sign_in_url: Option<String>,
+    shop_name: Option<String>,
     site: Site,
 }
 
@@ -90,6 +92,7 @@ impl Front {
             max_connections,
             has_accounts,
             sign_in_url,
+            shop_name,
             is_demo,
         } = options;
         let certificate = tls.map(|files| files.follow(tasks)).transpose()?;
@@ -99,6 +102,7 @@ impl Front {
             addresses: Addresses::new(address_limit, proxies),
             buyer_limiter: buyer_limit.map(Limiter::for_each_caller),
             sign_in_url,
+            shop_name,
             site: Site::new(is_demo),
             router,
         };

@@ -96,7 +96,7 @@ impl Router {
         if entry.queue() {
             return in_time(start, self.queue(listing, request, ticket, named, now, start)).await;
         }
-        if !sale.starts_after(now) && self.display(listing).await.is_sold_out {
+        if !sale.starts_after(now) && self.display(listing).await.is_sold_out && !listing.awaits(None) {
             return Err(Failure::SoldOut);
         }
         let vetted = in_time(start, self.vet(listing, &entry, request, start)).await?;
@@ -148,7 +148,7 @@ impl Router {
         let (sale, buyer, mut outlook) = (&listing.sale, &request.buyer, self.outlook(listing, start).await);
         let (mut place, mut vetted) = (ticket.map(|ticket| (ticket.rank, ticket.region)), None);
         loop {
-            if !sale.starts_after(now) && outlook.is_sold_out(listing) {
+            if !sale.starts_after(now) && outlook.is_sold_out(listing) && !listing.awaits(None) {
                 return Err(Failure::SoldOut);
             }
             let (cursor, lineup) = (outlook.cursor()?, &outlook.lineup);

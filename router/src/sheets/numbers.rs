@@ -71,6 +71,10 @@ impl Spelling {
         let is_sign =
             |part: &str| part.is_empty() || is_money && self.signs.iter().any(|sign| sign.eq_ignore_ascii_case(part));
         let mut readings: Vec<_> = self.marks.iter().filter_map(|mark| read_as(digits, *mark)).collect();
+        // Nobody means one unit by 1.000, whatever the prices beside it show.
+        if !is_money && self.marks.iter().any(|mark| digits.ends_with(&format!("{mark}000"))) {
+            readings = MARKS.iter().filter_map(|mark| read_as(digits, *mark)).collect();
+        }
         readings.dedup();
         match &readings[..] {
             [only] if is_sign(before) && is_sign(after) => Ok(only.clone()),
@@ -94,6 +98,14 @@ mod tests {
     fn first(all: &[&str]) -> Option<String> {
         let cells: Vec<_> = all.iter().map(|text| Cell::Text((*text).into())).collect();
         Spelling::of(cells.iter(), false, "EUR".parse().ok()).read(&cells[0], true).ok()
+    }
+
+    #[test]
+    fn a_count_that_looks_like_thousands_is_not_read_as_one() {
+        let cells = ["1.000", "1,000", "19.99", "5.00"].map(|text| Cell::Text(text.into()));
+        let spelling = Spelling::of(cells.iter(), false, None);
+        let [dotted, grouped, _, padded] = cells.map(|cell| spelling.read(&cell, false).ok());
+        assert_eq!((dotted, grouped, padded), (None, Some("1000".into()), Some("5".into())));
     }
 
     #[test]

@@ -106,6 +106,9 @@ impl Router {
     }
 
     pub(crate) async fn replay_webhook(&self, id: &str, since: Millis) -> Result<(), Failure> {
+        if since > self.now() {
+            return Err(Invalid::new("since", "is in the future, so the events until then would never be sent").into());
+        }
         let next = |known: Option<Webhook>| {
             let (known, cursor) = (known.ok_or(Failure::WebhookNotFound)?, self.start_of_events().to_string());
             Ok(Some(Webhook { run: rand::random(), since, cursor, ..known }))

@@ -18,6 +18,7 @@ use tokio::time::Instant;
 use super::operator::buyer_in;
 use super::order_json::OrderJson;
 use super::request::{Named, fields_of};
+use super::schemas::{Id, Password};
 use super::{Answer, json};
 use crate::api::Api;
 use crate::api::auth::Role;
@@ -33,10 +34,9 @@ pub const PRETEND_CHECKOUT: &str = "/dev/pay";
 #[schemars(example = json!({"login": "ann@example.com", "password": "correct horse"}))]
 pub struct Login {
     /// An email address or a phone number.
-    #[schemars(required)]
+    #[schemars(with = "Id")]
     login: Option<String>,
-    /// A new one has 8 to 256 characters.
-    #[schemars(required)]
+    #[schemars(with = "Password")]
     password: Option<String>,
 }
 
@@ -47,6 +47,7 @@ pub struct Session<'a> {
     accounts: bool,
     /// The shop's own sign-in.
     sign_in_url: Option<&'a str>,
+    shop_name: Option<&'a str>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -58,7 +59,18 @@ pub struct Reset {
 
 impl Api {
     fn session<'a>(&'a self, buyer: Option<&'a str>) -> Session<'a> {
-        Session { buyer, accounts: self.doorman.has_accounts, sign_in_url: self.sign_in_url.as_deref() }
+        let (sign_in_url, shop_name) = (self.sign_in_url.as_deref(), self.shop_name.as_deref());
+        Session { buyer, accounts: self.doorman.has_accounts, sign_in_url, shop_name }
+    }
+
+    /// A buyer knows only their login. An operator who goes by that would block or erase nobody, and not be told.
+    pub(super) async fn check_is_no_login(&self, named: &str) -> Result<(), Problem> {
+        match buyer_of(named).ok().filter(|_| self.doorman.has_accounts) {
+            Some(id) if self.router.has_account(&id).await? => {
+                Err(Invalid::new("buyer", format_args!("is an account's login. Give its id, {id}")).into())
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Without the header, another site could sign a buyer in as someone else, or out.

@@ -16,6 +16,7 @@ mod routes;
 mod sale_json;
 mod sales;
 mod schemas;
+mod selection;
 mod site;
 mod spreadsheets;
 pub(super) mod terms_json;
@@ -33,6 +34,7 @@ pub use json::Time;
 pub use page::Page;
 pub use routes::routes;
 use schemars::JsonSchema;
+pub use selection::ItemIndex;
 use serde::Serialize;
 pub use site::Site;
 

@@ -110,8 +110,8 @@ impl Operation<'_> {
         self.json()["parameters"].as_array_mut().expect("it begins as a list").push(parameter);
     }
 
-    pub fn header(mut self, name: &str, is_required: bool, meaning: &str) -> Self {
-        let schema = json!({"type": "string"});
+    pub fn header<T: JsonSchema>(mut self, name: &str, is_required: bool, meaning: &str) -> Self {
+        let schema = T::json_schema(&mut self.spec.requests);
         self.add_parameter(
             json!({"name": name, "in": "header", "required": is_required, "description": meaning, "schema": schema}),
         );
@@ -131,6 +131,12 @@ impl Operation<'_> {
             }
             self.add_parameter(json!({"name": name, "in": "query", "schema": schema}));
         }
+        self
+    }
+
+    /// Of those that [`Self::query`] has added.
+    pub fn without_parameter(mut self, name: &str) -> Self {
+        self.json()["parameters"].as_array_mut().expect("it begins as a list").retain(|known| known["name"] != name);
         self
     }
 

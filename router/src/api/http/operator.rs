@@ -59,18 +59,22 @@ pub async fn buyer_in(api: &Api, request: Request) -> Result<Text, Problem> {
     caller.naming(fields_of::<Whom>(request).await?.buyer)
 }
 
-async fn set_blocked(api: &Api, request: Request, is_blocked: bool) -> Answer {
+async fn buyer_to_act_on(api: &Api, request: Request) -> Result<Text, Problem> {
     let buyer = buyer_in(api, request).await?;
+    api.check_is_no_login(&buyer).await.map(|()| buyer)
+}
+
+async fn set_blocked(api: &Api, buyer: Text, is_blocked: bool) -> Answer {
     api.router.block(buyer.clone(), is_blocked).await?;
     Ok(json::reply(StatusCode::OK, &Block { buyer, blocked: is_blocked }))
 }
 
 pub async fn block(State(api): State<Arc<Api>>, request: Request) -> Answer {
-    set_blocked(&api, request, true).await
+    set_blocked(&api, buyer_to_act_on(&api, request).await?, true).await
 }
 
 pub async fn unblock(State(api): State<Arc<Api>>, request: Request) -> Answer {
-    set_blocked(&api, request, false).await
+    set_blocked(&api, buyer_in(&api, request).await?, false).await
 }
 
 pub async fn blocked(State(api): State<Arc<Api>>, request: Request) -> Answer {
@@ -84,12 +88,12 @@ pub async fn blocked(State(api): State<Arc<Api>>, request: Request) -> Answer {
 }
 
 pub async fn erase(State(api): State<Arc<Api>>, request: Request) -> Answer {
-    let erasure = api.router.erase(&buyer_in(&api, request).await?).await?;
+    let erasure = api.router.erase(&buyer_to_act_on(&api, request).await?).await?;
     Ok(json::reply(if erasure.postgres_pending.is_some() { StatusCode::ACCEPTED } else { StatusCode::OK }, &erasure))
 }
 
 pub async fn cancel_holds(State(api): State<Arc<Api>>, name: Named, request: Request) -> Answer {
-    let buyer = buyer_in(&api, request).await?;
+    let buyer = buyer_to_act_on(&api, request).await?;
     Ok(json::reply(StatusCode::OK, &CancelledHolds { cancelled: api.router.cancel_holds(name.sale()?, buyer).await? }))
 }
 

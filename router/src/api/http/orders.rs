@@ -135,7 +135,10 @@ pub async fn list(State(api): State<Arc<Api>>, name: Named, request: Request) ->
     let caller = api.doorman.admit(request.headers(), Role::Buyer).await?;
     let ListQuery { buyer, status, limit, after } = parse_query(request.uri())?;
     let status = status.map(|status| status.parse().map_err(|problem| Invalid::new("status", problem))).transpose()?;
-    let page = api.list(&caller, &name.0, orders::filter(buyer, status, limit, after.as_deref())?).await?;
+    let page = api.list(&caller, &name.0, orders::filter(buyer.clone(), status, limit, after.as_deref())?).await?;
+    if let Some(buyer) = buyer.filter(|_| caller.role == Role::Admin && page.orders.is_empty()) {
+        api.check_is_no_login(&buyer).await?;
+    }
     let next = orders::cursor(&page);
     Ok(json::reply(StatusCode::OK, &PageJson { orders: page.orders.iter().map(OrderJson::of).collect(), next }))
 }

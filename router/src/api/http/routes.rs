@@ -9,7 +9,9 @@ use axum::routing::{get, on, post};
 use super::openapi::{Operation, Spec};
 use super::order_json::{OrderJson, PurchaseJson};
 use super::request::{Nothing, PageQuery};
-use super::sale_json::{SaleJson, Selection};
+use super::sale_json::SaleJson;
+use super::schemas::{Id, Star};
+use super::selection::Selection;
 use super::terms_json::DraftJson;
 use super::{Clock, Page, accounts, cluster, entry, events, json, operator, orders, sales, spreadsheets, webhooks};
 use crate::api::Api;
@@ -53,7 +55,7 @@ pub fn routes(api: Arc<Api>) -> axum::Router {
 /// For the calls that change a sale.
 fn changing_sale(operation: Operation<'_>) -> Operation<'_> {
     operation
-        .header("If-Match", false, "The `ETag` or `version` of the terms that the change is for.")
+        .header::<String>("If-Match", false, "The `ETag` or `version` of the terms that the change is for.")
         .gives::<SaleJson>(200, "Every shard has the change.")
         .gives::<SaleJson>(202, "The `pending_shards` get the change when they return.")
         .refuses(&[SaleNotFound, PreconditionFailed])
@@ -64,7 +66,9 @@ fn stepping(operation: Operation<'_>) -> Operation<'_> {
 }
 
 fn setting_cookie(operation: Operation<'_>) -> Operation<'_> {
-    operation.header("Stockade-Session", true, "Any value. No other site's page can send it.").refuses(&[Forbidden])
+    operation
+        .header::<String>("Stockade-Session", true, "Any value. No other site's page can send it.")
+        .refuses(&[Forbidden])
 }
 
 impl Table {
@@ -85,8 +89,8 @@ impl Table {
 
     fn orders(&mut self) {
         self.add("POST /v1/sales/{sale}/orders placeOrder", Buyer, orders::place, "Order, and hold the units")
-            .header("Idempotency-Key", false, "The same for every retry of one attempt to buy.")
-            .header("Stockade-Pass", false, "Needed if the sale has `entry`.")
+            .header::<Id>("Idempotency-Key", false, "The same for every retry of one attempt to buy.")
+            .header::<String>("Stockade-Pass", false, "Needed if the sale has `entry`.")
             .takes::<PurchaseJson>()
             .gives::<OrderJson>(201, "A new order.")
             .gives::<OrderJson>(200, "The order that this key has made, as it is now.")
@@ -133,7 +137,7 @@ impl Table {
             .gives::<sales::SalePage>(200, "By id.");
         self.add("GET /v1/sales/{sale} getSale", Anyone, sales::show, "Read a sale, and what is left")
             .query::<Selection>()
-            .header("If-None-Match", false, "An earlier answer's `ETag`.")
+            .header::<String>("If-None-Match", false, "An earlier answer's `ETag`.")
             .gives::<SaleJson>(200, "The terms in force.")
             .answers(304, "Nothing has changed.")
             .refuses(&[SaleNotFound]);
@@ -144,12 +148,13 @@ impl Table {
             "Create a sale, or restate its terms",
         ))
         .query::<sales::EditQuery>()
-        .header("If-None-Match", false, "`*`, to create it only.")
+        .header::<Star>("If-None-Match", false, "To create it only.")
         .takes::<DraftJson>()
         .gives::<SaleJson>(201, "It is new.")
         .refuses(&[StockInUse]);
         changing_sale(self.add("PATCH /v1/sales/{sale} patchSale", Admin, sales::patch, "Change only the terms named"))
             .query::<sales::EditQuery>()
+            .without_parameter("replace")
             .may_take::<DraftJson>()
             .refuses(&[StockInUse]);
         changing_sale(self.add("POST /v1/sales/{sale}/pause pauseSale", Admin, sales::pause, "Stop new orders"));
@@ -250,7 +255,7 @@ impl Table {
 
     fn accounts(&mut self) {
         self.add("GET /v1/session getSession", Anyone, accounts::show, "Read who is signed in, and how to sign in")
-            .header("Stockade-Session", false, "Any value, for the cookie to count.")
+            .header::<String>("Stockade-Session", false, "Any value, for the cookie to count.")
             .gives::<accounts::Session>(200, "`buyer` is null for nobody.");
         setting_cookie(self.add("POST /v1/accounts register", Anyone, accounts::register, "Register, and sign in"))
             .takes::<accounts::Login>()

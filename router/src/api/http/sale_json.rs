@@ -3,46 +3,16 @@
 use std::collections::BTreeMap;
 
 use ledger::terms::{Callers, Challenge, Item};
-use ledger::{Currency, GroupId, Phase, Sale, Text};
+use ledger::{Currency, GroupId, Phase, Sale};
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::json::Time;
 use super::order_json::Money;
 use super::schemas::SaleStatus;
+use super::selection::Selected;
 use super::terms_json::LimitJson;
 use crate::views::Availability;
-
-/// Which of a sale's items to give.
-#[derive(Default, PartialEq, Deserialize, JsonSchema)]
-pub struct Selection {
-    /// Only this item.
-    sku: Option<Text>,
-    /// Only those whose SKU or name has this text, in any letter case.
-    search: Option<String>,
-    /// Leaves out this many of them.
-    offset: Option<u32>,
-    /// Default: all.
-    limit: Option<u32>,
-}
-
-impl Selection {
-    pub fn first(limit: Option<u32>) -> Self {
-        Self { limit, ..Self::default() }
-    }
-
-    /// The number of items that match, and the places of those to give.
-    fn of(&self, items: &[Item]) -> (usize, Vec<usize>) {
-        let search = self.search.as_deref().map(str::to_lowercase);
-        let is_match = |item: &Item| {
-            let has = |text: &String| [&item.sku, item.name()].iter().any(|own| own.to_lowercase().contains(text));
-            self.sku.as_ref().is_none_or(|sku| *sku == item.sku) && search.as_ref().is_none_or(has)
-        };
-        let matches: Vec<_> = (0..items.len()).filter(|at| is_match(&items[*at])).collect();
-        let (offset, limit) = (self.offset.unwrap_or(0) as usize, self.limit.unwrap_or(u32::MAX) as usize);
-        (matches.len(), matches.into_iter().skip(offset).take(limit).collect())
-    }
-}
 
 /// The terms in force, defaults included.
 #[derive(Serialize, JsonSchema)]
@@ -115,18 +85,9 @@ struct ItemJson<'a> {
 
 impl<'a> SaleJson<'a> {
     /// `available` follows the items, and is empty for a sale that is only previewed.
-    pub fn of(
-        sale: &'a Sale,
-        phase: Phase,
-        available: &[Availability],
-        is_public: bool,
-        selection: &Selection,
-    ) -> Self {
+    pub fn of(sale: &'a Sale, phase: Phase, available: &[Availability], is_public: bool, selected: Selected) -> Self {
         let (terms, settings) = (&sale.terms, &sale.terms.settings);
         let shows_counts = terms.show_stock() || !is_public;
-        let (item_count, places) = selection.of(&terms.items);
-        let carried: BTreeMap<_, _> =
-            sale.slots.iter().filter(|slot| slot.carried != 0).map(|slot| (&slot.sku, slot.carried)).collect();
         let item = |(at, item): (usize, &'a Item)| ItemJson {
             sku: &item.sku,
             name: item.name(),
@@ -134,7 +95,7 @@ impl<'a> SaleJson<'a> {
             list_price: Money::of(settings.currency, item.details.list_price),
             per_buyer: LimitJson(terms.per_buyer_of(item)),
             stock: shows_counts.then_some(item.stock),
-            carried: carried.get(&item.sku).copied().filter(|_| shows_counts),
+            carried: available.get(at).map(|available| available.carried).filter(|units| shows_counts && *units != 0),
             available: available.get(at).map(|available| available.count).filter(|_| shows_counts),
             in_stock: available.get(at).map(|available| available.in_stock),
             description: item.details.description.as_deref(),
@@ -172,8 +133,8 @@ impl<'a> SaleJson<'a> {
                 .then(|| sale.regions.iter().map(|region| (&*region.name, terms.weight_of(&region.name))).collect()),
             checkout_url: settings.checkout_url.as_deref(),
             follows: settings.follows.as_deref(),
-            item_count,
-            items: places.into_iter().map(|at| item((at, &terms.items[at]))).collect(),
+            item_count: selected.count,
+            items: selected.places.into_iter().map(|at| item((at, &terms.items[at]))).collect(),
             pending_shards: Vec::new(),
         }
     }

@@ -1,5 +1,6 @@
 //! The routes for sales.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use axum::extract::{Request, State};
@@ -13,14 +14,14 @@ use ledger::terms::Edit;
 use ledger::{GroupId, Sale, SaleNo, Text};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeMap;
 use tokio::task::block_in_place;
 use tokio::time::Instant;
 
 use super::page::{Page, tags};
 use super::request::{Named, Nothing, check_no_query, fields_of, parse_body, parse_query};
-use super::sale_json::{SaleJson, Selection};
-use super::schemas::PageSize;
+use super::sale_json::SaleJson;
+use super::schemas::{ItemCount, PageSize};
+use super::selection::{Selected, Selection};
 use super::terms_json::DraftJson;
 use super::{Answer, json};
 use crate::api::Api;
@@ -61,8 +62,9 @@ pub async fn show(State(api): State<Arc<Api>>, name: Named, request: Request) ->
     let caller = api.doorman.admit(request.headers(), Role::Anyone).await?;
     let listing = api.visible_sale(&caller, &name.0, Instant::now()).await?;
     let (display, is_public) = (api.router.display(&listing).await, !caller.has_key());
-    let page = |selection| {
-        page_of(&listing.sale, &SaleJson::of(&listing.sale, display.phase, &display.available, is_public, selection))
+    let page = |selection: &Selection| {
+        let selected = selection.of(&listing);
+        page_of(&listing.sale, &SaleJson::of(&listing.sale, display.phase, &display.available, is_public, selected))
     };
     let selection = request.uri().query().map(|_| parse_query(request.uri())).transpose()?.unwrap_or_default();
     Ok(match selection == Selection::default() {
@@ -89,6 +91,7 @@ pub struct SalesQuery {
     /// The `next` of the page before.
     after: Option<Text>,
     /// Gives only the first so many items of each sale.
+    #[schemars(with = "Option<ItemCount>")]
     items: Option<u32>,
 }
 
@@ -114,7 +117,7 @@ pub async fn list(State(api): State<Arc<Api>>, request: Request) -> Answer {
     let reading: Vec<_> = listings.iter().map(|listing| router.display(listing)).collect();
     let displays: Vec<_> = stream::iter(reading).buffered(SALES_READ_AT_ONCE).collect().await;
     let sales = listings.iter().zip(displays).map(|(listing, display)| {
-        SaleJson::of(&listing.sale, display.phase, &display.available, !caller.has_key(), &selection)
+        SaleJson::of(&listing.sale, display.phase, &display.available, !caller.has_key(), selection.of(listing))
     });
     let next = listings.last().filter(|_| has_more).map(|last| last.sale.id.as_str());
     let page = Page::new(json::to_bytes(&SalePage { sales: sales.collect(), next }), "");
@@ -124,7 +127,7 @@ pub async fn list(State(api): State<Arc<Api>>, request: Request) -> Answer {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct EditQuery {
-    /// For PUT: drops the fields and items that are left out.
+    /// Drops the fields and items that are left out.
     #[serde(default)]
     replace: bool,
     /// Answers with the terms that would be in force, and changes nothing.
@@ -149,12 +152,14 @@ async fn edit(api: &Api, name: Named, request: Request, edit: Edit) -> Answer {
     }
     let body = read_body(request.into_body(), SALE_BODY).await?;
     let draft = block_in_place(|| parse_body::<DraftJson>(&body))?.into_draft()?;
+    // A bad request is said to be one even if it is stale too.
+    draft.check()?;
     let change = Change::Terms(Box::new(draft), if replace { Edit::Replace } else { edit });
     if dry_run {
         let sale = api.router.preview(id, &change, &expected).await?;
         return Ok(json::reply(
             StatusCode::OK,
-            &SaleJson::of(&sale, sale.phase(proto::now()), &[], false, &Selection::default()),
+            &SaleJson::of(&sale, sale.phase(proto::now()), &[], false, Selected::all(&sale.terms.items)),
         ));
     }
     commit(api, id, change, expected).await
@@ -168,7 +173,8 @@ async fn commit(api: &Api, id: &str, change: Change, expected: Expected) -> Answ
         (true, true) => StatusCode::CREATED,
         (true, false) => StatusCode::OK,
     };
-    let mut sale = SaleJson::of(&listing.sale, display.phase, &display.available, false, &Selection::default());
+    let all = Selected::all(&listing.sale.terms.items);
+    let mut sale = SaleJson::of(&listing.sale, display.phase, &display.available, false, all);
     sale.pending_shards = pending;
     let Page { body, etag, .. } = page_of(&listing.sale, &sale);
     Ok(([(ETAG, etag)], json::reply_with(status, body.into())).into_response())

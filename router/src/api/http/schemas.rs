@@ -59,6 +59,8 @@ markers! {
     Description = text(MAX_DESCRIPTION_BYTES, r"^[^\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]+$");
     Slug = text(MAX_SALE_ID_BYTES, "^[A-Za-z0-9._-]+$");
     Link = text(MAX_URL_BYTES, "^(https?://|/)");
+    Password = json_schema!({"type": "string", "format": "password", "minLength": 8, "maxLength": 256});
+    Star = one_of(["*"]);
     CurrencyCode = text(3, "^[A-Za-z]{3}$");
     OrderStatus = one_of(Status::ALL.map(Status::name));
     SaleStatus = one_of(["upcoming", "open", "paused", "ended"]);
@@ -69,6 +71,7 @@ markers! {
 
 pub enum Between<const LEAST: u64, const MOST: u64> {}
 pub type PageSize = Between<1, MAX_PAGE>;
+pub type ItemCount = Between<0, { u32::MAX as u64 }>;
 pub type Seconds = Between<0, MAX_HOLD_SECONDS>;
 
 schema!(Between<LEAST, MOST> where [const LEAST: u64, const MOST: u64], |_| {
