@@ -161,6 +161,7 @@ test("items are imported after a preview, restocked, and carried into a next rou
   await see(dialog, /colour.*left out/);
   await file.setInputFiles(fileURLToPath(new URL("../../examples/catalog.xlsx", import.meta.url)));
   await see(dialog, "2 new, 1 changed, 0 unchanged");
+  await see(dialog, /¥5\.00 → /);
   await assertAccessible(page);
   assert.equal((await operator.termsOf("catalog")).items.length, 2);
   await dialog.getByLabel("Also remove the item").check();

@@ -14,6 +14,7 @@ import { requestAsBuyer } from "./session.js";
  * @property {number | "unlimited"} per_buyer
  * @property {"any" | "server"} callers
  * @property {{ challenge: "none" | "work" | "sum", queue: boolean } | null} entry
+ * @property {number} max_hold_seconds
  * @property {string} [checkout_url]
  * @property {string} [follows]
  * @property {Item[]} items

@@ -5,7 +5,7 @@ import { poll } from "../shared/poll.js";
 import { unlessAborted } from "./abort.js";
 import { everySecond, startClock } from "./clock.js";
 import { patch } from "./patch.js";
-import { acceptHandover, currentSession, forgetSession, loadSession, sessionEvents } from "./session.js";
+import { acceptHandover, currentSession, forgetSession, loadSession, sessionEvents, shopName } from "./session.js";
 import { t } from "./text.js";
 import { footer, header } from "./views/frame.js";
 import { deadEnd, loading, notice } from "./views/messages.js";
@@ -101,7 +101,7 @@ export class Page {
     if (hadFocus && !this.#main.contains(document.activeElement)) this.#focusSelector = "[data-focus]";
     this.#placeFocus();
     const subject = this.#main.querySelector("[data-title]") ?? this.#main.querySelector("h1");
-    const title = [...new Set([subject?.textContent, t("site.name")])].filter(Boolean).join(" · ");
+    const title = [...new Set([subject?.textContent, shopName()])].filter(Boolean).join(" · ");
     if (document.title !== title) document.title = title;
   }
 

@@ -3,17 +3,22 @@
 import { Problem, request } from "../shared/http.js";
 import { retry } from "../shared/poll.js";
 import { stored } from "../shared/storage.js";
+import { t } from "./text.js";
 
 /**
  * @typedef {object} Session
  * @property {string | null} buyer
  * @property {boolean} accounts
  * @property {string | null} sign_in_url
+ * @property {string | null} shop_name
  * @property {boolean} [lapsed] The buyer was signed in until a call was refused.
  */
 
 /** @type {ReturnType<typeof stored<string>>} */
 const token = stored("token");
+
+/** @type {ReturnType<typeof stored<string>>} A token from the address, until it is known to be good and wanted. */
+const handedToken = stored("handover", "sessionStorage");
 
 /** @type {Session | undefined} */
 let session;
@@ -28,8 +33,13 @@ export function currentSession() {
 
 /** @param {AbortSignal} signal */
 export async function loadSession(signal) {
-  session ??= await retry(() => readSession(signal), { signal });
+  const handed = handedToken.get();
+  session ??= await retry(() => (handed ? takeHandover(handed, signal) : readSession(signal)), { signal });
   return session;
+}
+
+export function shopName() {
+  return session?.shop_name ?? t("site.name");
 }
 
 /** For a page that comes back from the browser's history, and may have missed a change. */
@@ -47,7 +57,7 @@ export function acceptHandover() {
   if (handed === null) return false;
   history.replaceState(null, "", location.pathname + location.search);
   // Anything but a JWT's characters could make `fetch` refuse the header, which would look like an outage.
-  token.set(/^[\w.-]+$/.test(handed) ? handed : null);
+  handedToken.set(/^[\w.-]+$/.test(handed) ? handed : null);
   forgetSession();
   return true;
 }
@@ -65,7 +75,7 @@ export async function register(credentials) {
 /** @param {AbortSignal} signal */
 export async function signOut(signal) {
   token.set(null);
-  await retry(() => send("DELETE", "/v1/session", { signal }), { signal });
+  if (session?.accounts) await retry(() => send("DELETE", "/v1/session", { signal }), { signal });
   if (session) change({ ...session, buyer: null });
 }
 
@@ -89,6 +99,30 @@ export async function requestAsBuyer(method, path, options) {
  */
 export function displayName(buyer) {
   return buyer.replace(/^stockade:/, "");
+}
+
+/**
+ * Anyone can send a link with their own token, and would get the orders that were then paid for.
+ *
+ * @param {string} handed
+ * @param {AbortSignal} signal
+ * @returns {Promise<Session>}
+ */
+async function takeHandover(handed, signal) {
+  const present = await readSession(signal);
+  let next = { ...present, lapsed: !present.buyer };
+  try {
+    const { body } = await send("GET", "/v1/session", { signal, headers: { Authorization: `Bearer ${handed}` } });
+    const names = { from: displayName(present.buyer ?? ""), to: body.buyer };
+    if (!present.buyer || present.buyer === body.buyer || confirm(t("account.switch", names))) {
+      token.set(handed);
+      next = body;
+    }
+  } catch (error) {
+    if (!isUnauthenticated(error)) throw error;
+  }
+  handedToken.set(null);
+  return next;
 }
 
 /**

@@ -96,15 +96,17 @@ function remarks(tone, title, lines) {
 
 /** @param {string | undefined} currency @returns {Column<Compared>[]} */
 function previewColumns(currency) {
-  /** @param {Compared} item */
-  const stock = ({ stock, stockBefore = stock }) =>
-    stock === stockBefore ? count(stock) : `${count(stockBefore)} → ${count(stock)}`;
+  /** @param {(item: ItemTerms) => string | undefined} show @returns {(item: Compared) => string} */
+  const changing = (show) => (item) => [...new Set([item.before ?? item, item].map(show))].join(" → ");
   return [
-    { title: t("item"), cell: (item) => named(item.name ?? item.sku, h("code", {}, item.sku)) },
-    { title: t("item.price"), kind: "number", cell: (item) => money(item.price, currency) },
-    { title: t("item.list_price"), kind: "number", cell: (item) => money(item.list_price, currency) },
-    { title: t("item.stock"), kind: "number", cell: stock },
-    { title: t("item.per_buyer"), kind: "number", cell: (item) => limit(item.per_buyer) },
+    {
+      title: t("item"),
+      cell: (item) => named(changing(({ name, sku }) => name ?? sku)(item), h("code", {}, item.sku)),
+    },
+    { title: t("item.price"), kind: "number", cell: changing((item) => money(item.price, currency)) },
+    { title: t("item.list_price"), kind: "number", cell: changing((item) => money(item.list_price, currency)) },
+    { title: t("item.stock"), kind: "number", cell: changing((item) => count(item.stock)) },
+    { title: t("item.per_buyer"), kind: "number", cell: changing((item) => limit(item.per_buyer)) },
     { title: t("import.change"), cell: ({ change }) => badge(t(`import.${change}`), CHANGE_TONES[change]) },
   ];
 }

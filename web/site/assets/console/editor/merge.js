@@ -1,6 +1,6 @@
 /** @import { ItemTerms } from "../types.js" */
 
-/** @typedef {ItemTerms & { change: "added" | "changed" | "same", stockBefore?: number }} Compared */
+/** @typedef {ItemTerms & { change: "added" | "changed" | "same", before?: ItemTerms }} Compared */
 
 /**
  * Lays a sheet's items over a sale's, by SKU. What the sheet has no cell for, such as a picture, is kept.
@@ -23,7 +23,7 @@ export function merge(current, imported) {
 /** @param {ItemTerms} item @param {ItemTerms | undefined} old @returns {Compared} */
 function compare(item, old) {
   if (!old) return { ...item, change: "added" };
-  return { ...item, change: meaning(item) === meaning(old) ? "same" : "changed", stockBefore: old.stock };
+  return { ...item, change: meaning(item) === meaning(old) ? "same" : "changed", before: old };
 }
 
 /**

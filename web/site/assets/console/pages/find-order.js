@@ -22,7 +22,7 @@ export function findOrderPage({ signal }) {
 
 function byIdForm() {
   const values = { id: "" };
-  const action = async () => navigate(links.order((await readOrder(values.id)).id));
+  const action = async () => navigate(links.order((await readOrder(values.id.toUpperCase())).id));
   return form(
     { submit: t("find.order"), action },
     textField(values, "id", { label: t("order.id"), kind: kinds.token, attributes: { required: true } }),

@@ -177,7 +177,7 @@ export const en = {
   import: "Import items",
   "import.file": "CSV or xlsx file",
   "import.hint":
-    "A row for each item, under the titles sku, stock, and as needed name, price, list_price and per_buyer. Stock is all the units ever put on sale, so it replaces the present figure.",
+    "A row for each item, under the titles sku, stock, and as needed name, price, list_price, per_buyer, description and image_url. Stock is all the units ever put on sale, so it replaces the present figure.",
   "import.faults": "This file can't be imported",
   "import.notes": "Notes on this file",
   "import.tally": "{added} new, {changed} changed, {same} unchanged",

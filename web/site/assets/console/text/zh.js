@@ -176,7 +176,7 @@ export const zh = {
   import: "导入商品",
   "import.file": "CSV 或 xlsx 文件",
   "import.hint":
-    "每件商品一行，列标题为 sku、stock，以及可选的 name、price、list_price 和 per_buyer。stock 是累计投放的总库存，会替换现有数值。",
+    "每件商品一行，列标题为 sku、stock，以及可选的 name、price、list_price、per_buyer、description 和 image_url。stock 是累计投放的总库存，会替换现有数值。",
   "import.faults": "无法导入此文件",
   "import.notes": "文件提示",
   "import.tally": "新增 {added} 项，修改 {changed} 项，未变 {same} 项",

@@ -5,6 +5,7 @@ import { listSales } from "../api.js";
 import { saleLink } from "../links.js";
 import { startPage } from "../page.js";
 import { roundOf, statusOf } from "../sales.js";
+import { shopName } from "../session.js";
 import { t } from "../text.js";
 import { focusHeading } from "../views/controls.js";
 import { itemGrid } from "../views/item.js";
@@ -29,7 +30,7 @@ startPage((page) => page.watch({ load: () => listSales(ITEMS_EACH, page.signal),
 function home(sales) {
   if (sales.length === 0) return wholePageMessage(t("home.empty"), t("home.empty.text"));
   return [
-    focusHeading("h1", t("site.name"), { class: "visually-hidden" }),
+    focusHeading("h1", shopName(), { class: "visually-hidden" }),
     ...GROUPS.map((group) => groupSection(group, sales)),
   ];
 }

@@ -22,16 +22,20 @@ startPage(async (page) => {
 
   /** @type {Panel} The item is shown without waiting to learn who the buyer is. */
   let panel = () => null;
-  page.watch({
-    load: () => readSale(saleId, { sku }, page.signal),
-    view: (sale) => itemPage(sale, panel),
-    everyMs: 2000,
-  });
+  /** @type {Purchase | undefined} */
+  let following;
+  async function load() {
+    const sale = await readSale(saleId, { sku }, page.signal);
+    following?.follow(sale);
+    return sale;
+  }
+  page.watch({ load, view: (sale) => itemPage(sale, panel), everyMs: 2000 });
 
   const [{ buyer }] = await Promise.all([page.session, page.clockIsSet]);
   if (buyer) {
     const purchase = new Purchase({ saleId, sku, buyer }, page);
     panel = (sale, item) => purchasePanel(purchase, sale, item);
+    following = purchase;
     purchase.resume();
   } else {
     panel = signedOutPanel;

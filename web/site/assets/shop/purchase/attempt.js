@@ -4,7 +4,7 @@
 // answer, and the key is kept until the buyer has seen the order that it made.
 
 import { Problem } from "../../shared/http.js";
-import { retry } from "../../shared/poll.js";
+import { retry, sleep } from "../../shared/poll.js";
 import { stored } from "../../shared/storage.js";
 import { createOrder } from "../api.js";
 import { now } from "../clock.js";
@@ -14,6 +14,9 @@ import { now } from "../clock.js";
 
 /** A buyer who comes back later than this has moved on, and a page that ordered by itself would surprise them. */
 const RESUME_WITHIN_MS = 10 * 60_000;
+
+/** A request that got no answer can take effect for this long after it was sent. */
+const DOUBT_MS = 10_000;
 
 /**
  * The quantity of an attempt whose outcome the buyer has not seen, if there is one.
@@ -35,11 +38,27 @@ export async function placeOrder(wish, { quantity, pass }, options) {
   // A refusal leaves the key in use, in case a copy of the request that was held up on its way still gets through.
   const request = { key: recentAttempt(wish)?.key ?? randomKey(), quantity: unfinishedQuantity(wish) ?? quantity };
   const save = (outcome = {}) => saved.set({ ...request, sentAt: now(), ...outcome });
+  let doubtedUntil = unfinishedQuantity(wish) ? (recentAttempt(wish)?.sentAt ?? 0) + DOUBT_MS : 0;
+
+  /** @returns {Promise<import("../api.js").Order>} */
+  async function send() {
+    const sentAt = now();
+    save();
+    try {
+      return await createOrder(wish, { ...request, pass }, options.signal);
+    } catch (error) {
+      if (!(error instanceof Problem)) throw error;
+      if (error.code === "outcome_unknown" || error.code === "no_answer") doubtedUntil = sentAt + DOUBT_MS;
+      // A refusal is the last word only once no earlier copy can still get through.
+      if (error.transient || sentAt >= doubtedUntil) throw error;
+      await sleep(doubtedUntil - now(), options.signal);
+      doubtedUntil = 0;
+      return send();
+    }
+  }
+
   try {
-    const order = await retry(() => {
-      save();
-      return createOrder(wish, { ...request, pass }, options.signal);
-    }, options);
+    const order = await retry(send, options);
     save({ orderId: order.id });
     return order;
   } catch (error) {

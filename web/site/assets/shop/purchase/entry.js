@@ -21,7 +21,7 @@ import { secondsUntil } from "../clock.js";
 export class Entry {
   #saleId;
   #buyer;
-  /** @type {ReturnType<typeof stored<Pass | { ticket: string }>>} */
+  /** @type {ReturnType<typeof stored<(Pass & { admittedWith?: string }) | { ticket: string }>>} */
   #saved;
 
   /** @param {import("./flow.js").Wish} wish */
@@ -46,13 +46,19 @@ export class Entry {
     this.#saved.set(null);
   }
 
+  /** Gives up the pass but not the place, so that asking again brings a new one. */
+  returnToQueue() {
+    const saved = this.#saved.get();
+    if (saved && "pass" in saved) this.#saved.set(saved.admittedWith ? { ticket: saved.admittedWith } : null);
+  }
+
   /** @param {Guide} guide */
   async obtainPass(guide) {
     const { signal, onPosition } = guide;
     // Another tab may get the pass first.
     while (!this.pass) {
       const answer = await this.#ask(guide);
-      this.#saved.set(answer.body);
+      this.#saved.set({ ...answer.body, admittedWith: this.ticket });
       if (answer.status === 200) return;
       onPosition(answer.body.position);
       await sleepAsTold(answer, signal);

@@ -27,6 +27,8 @@ export class Purchase {
   quantity = 1;
   /** Whether this page has got a pass, so that it can tell the buyer when that runs out. */
   wasAdmitted = false;
+  /** The sale was paused during the buyer's turn in its queue. */
+  keepsTurn = false;
   #page;
   #running = new AbortController();
 
@@ -54,6 +56,21 @@ export class Purchase {
       this.wasAdmitted = true;
       this.#goTo({ name: "offer" });
     });
+  }
+
+  /**
+   * After a pause, the queue gives those whom it had admitted their whole time again.
+   *
+   * @param {import("../api.js").Sale} sale
+   */
+  follow(sale) {
+    if (sale.status === "paused") {
+      this.keepsTurn ||= Boolean(sale.entry?.queue && this.entry.pass);
+    } else if (this.keepsTurn) {
+      this.keepsTurn = false;
+      this.entry.returnToQueue();
+      this.enter();
+    }
   }
 
   leave() {

@@ -26,7 +26,11 @@ export function offer(purchase, sale, item) {
   if (!pass) {
     return [
       plainHeading,
-      h("p", { class: "muted" }, t(`${way}.intro`)),
+      h(
+        "p",
+        { class: "muted" },
+        t(way === "queue" && statusOf(sale) === "upcoming" ? "queue.intro.early" : `${way}.intro`),
+      ),
       action(`${way}.begin`, "primary", () => purchase.enter()),
       limitHint(sale, item),
     ];

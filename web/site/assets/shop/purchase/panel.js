@@ -5,7 +5,7 @@ import { MY_ORDERS, orderLink } from "../links.js";
 import { statusOf } from "../sales.js";
 import { signInOffer } from "../sign-in.js";
 import { refusalText, t } from "../text.js";
-import { alerts, notice } from "../views/messages.js";
+import { alerts, browseLink, notice } from "../views/messages.js";
 import { limitHint, offer } from "./offer.js";
 import { checking, ordering, queue, sum } from "./steps.js";
 
@@ -50,6 +50,7 @@ function currentStep(purchase, sale, item) {
   const leave = () => purchase.leave();
   switch (step.name) {
     case "offer":
+      if (purchase.keepsTurn) return h("p", { class: "muted" }, t("queue.paused"));
       return notOnSale(sale) ?? offer(purchase, sale, item);
     case "checking":
       return checking(leave);
@@ -64,15 +65,15 @@ function currentStep(purchase, sale, item) {
 
 /** @param {Sale} sale */
 function notOnSale(sale) {
-  if (statusOf(sale) === "ended") return h("p", { class: "muted" }, t("buy.ended"));
+  if (statusOf(sale) === "ended") return [h("p", { class: "muted" }, t("buy.ended")), browseLink()];
   return sale.callers === "server" ? h("p", { class: "muted" }, t("buy.elsewhere")) : null;
 }
 
 /** @param {Purchase} purchase */
-function currentNotice({ problem, step, entry, wasAdmitted, unpaidOrder }) {
+function currentNotice({ problem, step, entry, wasAdmitted, keepsTurn, unpaidOrder }) {
   if (problem?.transient) return notice("warn", `${refusalText(problem.code)} ${t("buy.retrying")}`);
   if (problem) return refusal(problem);
-  if (step.name !== "offer") return null;
+  if (step.name !== "offer" || keepsTurn) return null;
   if (unpaidOrder) return notice("info", t("buy.unpaid"), linkToOrder(unpaidOrder));
   return wasAdmitted && !entry.pass && notice("warn", refusalText("pass_required"));
 }

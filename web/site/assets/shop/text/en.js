@@ -46,6 +46,7 @@ export const en = {
   "account.register.otherwise": "Have an account?",
   "account.signOut": "Sign out",
   "account.signedInAs": "Signed in as {buyer}",
+  "account.switch": "You are signed in as {from}. This link would sign you in as {to} instead. Is that you?",
   "account.withShop": "Sign in with your shop account",
   "account.atShop": "Sign in on the shop’s own site, and follow its link to this sale.",
   "account.close": "Close",
@@ -54,7 +55,8 @@ export const en = {
   "account.password": "Password",
   "account.password.hint": "At least 8 characters.",
   "account.password.invalid": "A password has 8 to 256 characters.",
-  "account.wrong": "That email, phone number or password is not right.",
+  "account.wrong":
+    "That email, phone number or password is not right. If you have forgotten it, ask the shop to reset your account, and then create it again.",
   "account.tooManyTries": {
     one: "Too many tries. Try again in {count} second.",
     other: "Too many tries. Try again in {count} seconds.",
@@ -73,7 +75,8 @@ export const en = {
   "sum.submit": "Continue",
   "sum.another": "Show another",
 
-  "queue.intro": "Buyers take turns in this sale. Everyone who joins before it opens has the same chance.",
+  "queue.intro": "Buyers take turns in this sale.",
+  "queue.intro.early": "Buyers take turns in this sale. Everyone who joins before it opens has the same chance.",
   "queue.begin": "Join the queue",
   "queue.title": "You’re in the queue",
   "queue.position": "Your place",
@@ -143,6 +146,8 @@ export const en = {
   "orders.title": "My orders",
   "orders.signIn": "Sign in to see your orders.",
   "orders.none": "You have no orders yet.",
+  "orders.noneNow": "You have no orders in the current sales.",
+  "orders.older": "Show orders from past sales",
   "orders.incomplete": "Some orders may be missing just now. We are trying again.",
   "orders.separator": ", ",
 

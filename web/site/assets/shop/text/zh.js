@@ -46,6 +46,7 @@ export const zh = {
   "account.register.otherwise": "已有账号？",
   "account.signOut": "退出",
   "account.signedInAs": "当前账号：{buyer}",
+  "account.switch": "你当前登录的账号是 {from}。此链接将改用 {to} 登录。这是你的账号吗？",
   "account.withShop": "使用商店账号登录",
   "account.atShop": "请先在商店官网登录，再从官网进入本活动。",
   "account.close": "关闭",
@@ -54,7 +55,7 @@ export const zh = {
   "account.password": "密码",
   "account.password.hint": "至少 8 个字符。",
   "account.password.invalid": "密码长度须为 8 至 256 个字符。",
-  "account.wrong": "账号或密码不正确。",
+  "account.wrong": "账号或密码不正确。如忘记密码，请联系商店重置账号后重新注册。",
   "account.tooManyTries": "尝试次数过多，请 {count} 秒后再试。",
 
   "check.intro": "为防止机器抢购，购买前需完成一次简单验证。",
@@ -70,7 +71,8 @@ export const zh = {
   "sum.submit": "继续",
   "sum.another": "换一题",
 
-  "queue.intro": "本场需排队购买。开抢前加入的用户随机排序，机会均等。",
+  "queue.intro": "本场需排队购买。",
+  "queue.intro.early": "本场需排队购买。开抢前加入的用户随机排序，机会均等。",
   "queue.begin": "加入排队",
   "queue.title": "正在排队",
   "queue.position": "你的排位",
@@ -137,6 +139,8 @@ export const zh = {
   "orders.title": "我的订单",
   "orders.signIn": "登录后即可查看订单。",
   "orders.none": "你还没有订单。",
+  "orders.noneNow": "你在当前的活动中没有订单。",
+  "orders.older": "查看往期活动的订单",
   "orders.incomplete": "部分订单暂时未能加载，正在重试。",
   "orders.separator": "、",
 

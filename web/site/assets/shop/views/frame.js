@@ -4,7 +4,7 @@ import { h } from "../../shared/dom.js";
 import { languageSwitch } from "../../shared/i18n.js";
 import { unlessAborted } from "../abort.js";
 import { HOME, MY_ORDERS } from "../links.js";
-import { currentSession, displayName, signOut } from "../session.js";
+import { currentSession, displayName, shopName, signOut } from "../session.js";
 import { beginSignIn, canSignIn } from "../sign-in.js";
 import { t } from "../text.js";
 import { action } from "./controls.js";
@@ -18,7 +18,7 @@ export function header(signal, changeLanguage) {
   const logo = h("img", { loading: "lazy", src: "/assets/shared/icon.svg", alt: "", width: 28, height: 28 });
   return [
     h("a", { class: "skip-link", href: "#main" }, t("site.skip")),
-    h("a", { class: "brand", href: HOME }, logo, h("span", {}, t("site.name"))),
+    h("a", { class: "brand", href: HOME }, logo, h("span", {}, shopName())),
     h(
       "nav",
       { "aria-label": t("site.menu") },
