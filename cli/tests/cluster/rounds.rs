@@ -106,3 +106,30 @@ async fn a_round_is_not_sold_out_while_the_one_before_has_a_hold() {
     api.step(&held, "confirm", json!({})).await.is("200");
     until("the refusal", json!("sold_out"), async || order_in(&api, "two", "second").await.body["code"].clone()).await;
 }
+
+#[tokio::test]
+async fn every_unit_sells_once_though_routers_and_leaders_die_while_units_are_carried() {
+    let (mut cluster, api) = Cluster::start().await;
+    api.open_sale(40).await;
+    let holds = crowd(40, 10, async |n| api.buy_until_known(&n.to_string()).await.id()).await;
+    api.call("PATCH", "/v1/sales/s", json!({"ends_at": in_seconds(-1)})).await.is("200");
+    api.call("PUT", "/v1/sales/two", json!({"follows": "s"})).await.is("201");
+    for (turn, holds) in holds.chunks(10).enumerate() {
+        cluster.router("").await;
+        for id in holds {
+            Api::insist(api.request("POST", &format!("/v1/orders/{id}/cancel"))).await.is("200");
+        }
+        // Each turn meets the sweeps at another point.
+        tokio::time::sleep(std::time::Duration::from_millis(250 * turn as u64)).await;
+        let leader = cluster.leader(turn as u16 % 2).await;
+        cluster.kill(&[&leader, &format!("router-{}", turn + 2)]);
+        cluster.start_node(&leader);
+    }
+    until("the round's stock", json!([40]), async || stocks(&api, "two").await).await;
+    let buy = async |n: usize| {
+        let request = api.request("POST", "/v1/sales/two/orders").header("Idempotency-Key", "key");
+        Api::insist(request.json(&order_of(&n.to_string()))).await
+    };
+    assert_eq!(crowd(60, 20, buy).await.iter().filter(|answer| answer.is_order()).count(), 40);
+    assert_eq!(stocks(&api, "s").await, json!([0]));
+}

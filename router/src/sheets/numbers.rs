@@ -1,6 +1,7 @@
 //! Numbers as people write them: with thousands set apart, a decimal comma, or their currency's sign.
 
 use ledger::Currency;
+use ledger::account::narrow;
 
 use super::sheet::Cell;
 
@@ -9,6 +10,10 @@ const THOUSANDS_ONLY: [char; 5] = [' ', '\u{a0}', '\u{202f}', '\'', '’'];
 
 fn other(mark: char) -> char {
     if mark == '.' { ',' } else { '.' }
+}
+
+fn narrowed(text: &str) -> String {
+    text.chars().map(|sign| if sign == '￥' { '¥' } else { narrow(sign) }).collect()
 }
 
 /// What stands before and after the digits, and the digits with their marks.
@@ -44,7 +49,8 @@ impl Spelling {
     pub fn of<'a>(cells: impl Iterator<Item = &'a Cell>, is_comma_separated: bool, currency: Option<Currency>) -> Self {
         let mut marks = Vec::from(MARKS);
         for cell in cells.filter(|cell| matches!(cell, Cell::Text(_))) {
-            let fits = MARKS.map(|mark| read_as(split(cell.text()).1, mark).map(|_| mark));
+            let text = narrowed(cell.text());
+            let fits = MARKS.map(|mark| read_as(split(&text).1, mark).map(|_| mark));
             marks.retain(|mark| fits == [None, None] || fits.contains(&Some(*mark)));
         }
         let marks = match marks[..] {
@@ -63,7 +69,7 @@ impl Spelling {
     /// In plain digits, with a point if it has decimals.
     pub fn read(&self, cell: &Cell, is_money: bool) -> Result<String, String> {
         let text = match cell {
-            Cell::Text(text) => text.replace('￥', "¥"),
+            Cell::Text(text) => narrowed(text),
             Cell::Number(digits) => return Ok(digits.clone()),
             Cell::Other(what) => return Err((*what).into()),
         };
@@ -114,6 +120,7 @@ mod tests {
             (&["1.999,50 €"][..], "1999.5"),
             (&["EUR 1,999.50"], "1999.5"),
             (&["1 999"], "1999"),
+            (&["１９９９．５０"], "1999.5"),
             (&["1.999", "49,90"], "1999"),
             (&["1.999", "49.90"], "1.999"),
             (&["0,125"], "0.125"),
