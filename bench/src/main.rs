@@ -26,7 +26,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 #[derive(Parser)]
 #[command(name = "stockade-bench")]
 struct Bench {
-    /// What to measure [default: all, which takes about half an hour]
+    /// What to measure [default: all, which takes about 40 minutes]
     #[arg(value_enum, value_name = "SCENARIO")]
     scenarios: Vec<Scenario>,
     /// The binary to measure
