@@ -144,7 +144,7 @@ impl Sale {
 
     /// After a restore both are paused, and the operator has yet to say which units were sold.
     pub fn hands_on_to(&self, later: &Self, now: Millis) -> bool {
-        later.follows(self) && self.phase(now) == Phase::Ended && !(self.paused && later.paused)
+        later.follows(self) && self.phase(now) == Phase::Ended && !(self.paused && later.phase(now) == Phase::Paused)
     }
 
     pub fn has_handed_on(&self) -> bool {

@@ -13,7 +13,7 @@ pub enum Failure {
     /// Lower stock would drop units that orders have.
     StockInUse {
         sku: Text,
-        in_use: u64,
+        in_use: Option<u64>,
     },
     HasOrders,
     /// To what an operator wants done to the cluster.

@@ -52,11 +52,11 @@ impl Router {
         }
     }
 
-    fn round_after(&self, earlier: &Listing) -> Option<Arc<Listing>> {
+    pub(crate) fn round_after(&self, earlier: &Listing) -> Option<Arc<Listing>> {
         self.directory.page(None, 1, |sale| sale.follows(&earlier.sale)).pop()
     }
 
-    fn round_before(&self, later: &Listing) -> Option<Arc<Listing>> {
+    pub(crate) fn round_before(&self, later: &Listing) -> Option<Arc<Listing>> {
         let earlier = self.directory.by_id(later.sale.terms.settings.follows.as_ref()?)?;
         later.sale.follows(&earlier.sale).then_some(earlier)
     }

@@ -176,7 +176,13 @@ impl Router {
                         self.repay(debt, effort.deadline).await?;
                         continue;
                     }
-                    let receipts = self.recall(listing, &lowering, effort.deadline).await?;
+                    let receipts = match self.recall(listing, &lowering, effort.deadline).await {
+                        // A sweep may have just carried the units on.
+                        Err(Failure::StockInUse { .. }) if self.is_outdated(listing, effort.deadline).await? => {
+                            continue;
+                        }
+                        receipts => receipts?,
+                    };
                     Command::Update { sale: listing.sale.no, version: listing.sale.version, terms, paused, receipts }
                 }
             };
@@ -191,14 +197,23 @@ impl Router {
         }
     }
 
+    async fn is_outdated(&self, listing: &Listing, deadline: Instant) -> Result<bool, Failure> {
+        self.refresh(deadline).await?;
+        Ok(self.directory.by_no(listing.sale.no).is_none_or(|latest| latest.sale.revision != listing.sale.revision))
+    }
+
     async fn plan_recall(&self, listing: &Listing, lowering: &[Units], deadline: Instant) -> Result<Recall, Failure> {
         if lowering.is_empty() {
             return Ok(Recall::Ready(Vec::new()));
         }
         let view = self.view(listing, lowering.iter().map(|units| units.item).collect(), deadline).await;
-        recall(&view, lowering).map_err(|free| Failure::StockInUse {
-            sku: listing.sale.slots[free.item.index()].sku.clone(),
-            in_use: listing.sale.stock(free.item).saturating_sub(free.count),
+        recall(&view, lowering).map_err(|free| {
+            let slot = &listing.sale.slots[free.item.index()];
+            let in_use = listing.sale.stock(free.item).saturating_sub(free.count);
+            Failure::StockInUse {
+                sku: slot.sku.clone(),
+                in_use: (slot.taken_over + slot.handed_on == 0).then_some(in_use),
+            }
         })
     }
 
@@ -258,6 +273,9 @@ impl Router {
                 Objection("the sale has handed units on to its next round, so it can't be deleted".into()).into()
             );
         }
+        if let Some(next) = self.round_after(&listing) {
+            return Err(Objection(format!("the sale has a next round, {:?}. Delete that first", next.sale.id)).into());
+        }
         self.check_no_orders(&listing).await?;
         let as_of = |sale: &Sale| Expected::Versions(vec![(Some(sale.no), sale.version)]);
         let Changed { listing: paused, pending, .. } =
@@ -271,6 +289,13 @@ impl Router {
         if deleted.is_err() && !listing.sale.paused {
             // If this fails too, the sale shows as paused, and the operator can resume it.
             let _ = self.change_sale(id, Change::Paused(false), as_of(&paused.sale)).await;
+        }
+        // So that a round which is created next finds the units that this one has given back.
+        if listing.sale.terms.settings.follows.is_some()
+            && self.refresh(Instant::now() + PUSH_PATIENCE).await.is_ok()
+            && let Some(earlier) = self.round_before(&listing)
+        {
+            self.push(&earlier).await;
         }
         deleted
     }

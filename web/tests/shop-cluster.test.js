@@ -60,13 +60,13 @@ test("the shop's sign-in hands a buyer over with a token", async (t) => {
 });
 
 test("a pause that outlasts a pass does not cost the buyer their turn", async (t) => {
-  const lamp = await shop.createSale("pause", { entry: { queue: true, pass_seconds: 8 } });
+  const lamp = await shop.createSale("pause", { entry: { queue: true, pass_seconds: 15 } });
   const page = await shop.visit(t, lamp, { buyer: "patient" });
   await button(page, "Join the queue").click();
   await seeHeading(page, "It’s your turn");
   await shop.stockade.admin("POST", "/v1/sales/pause/pause");
   await seeText(page, "You keep your place");
-  await page.waitForTimeout(8000);
+  await page.waitForTimeout(15_000);
   await shop.stockade.admin("POST", "/v1/sales/pause/resume");
   await button(page, "Buy now").click();
   await seeHeldOrder(page);

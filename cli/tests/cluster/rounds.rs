@@ -68,13 +68,14 @@ async fn units_go_back_when_an_earlier_round_is_lowered_or_an_unused_one_is_dele
     let (_cluster, api) = Cluster::start().await;
     let (ended, stock) = (in_seconds(-1), |stock: u64| json!({"items": [{"sku": "A", "stock": stock}]}));
     api.put_sale(stock(10)).await;
-    api.buy("first").await.is("201");
+    let first = api.buy("first").await.is("201").id();
     api.call("PATCH", "/v1/sales/s", json!({"ends_at": ended})).await.is("200");
     api.call("PUT", "/v1/sales/slip", json!({"follows": "s"})).await.is("201");
-    assert_eq!(stocks(&api, "slip").await, json!([9]));
+    until("the round's stock", json!([9]), async || stocks(&api, "slip").await).await;
     api.call("DELETE", "/v1/sales/slip", json!({})).await.is("204");
     api.call("PUT", "/v1/sales/two", json!({"follows": "s", "ends_at": ended})).await.is("201");
     api.call("PUT", "/v1/sales/three", json!({"follows": "two"})).await.is("201");
+    until("the last round's stock", json!([9]), async || stocks(&api, "three").await).await;
     order_in(&api, "three", "second").await.is("201");
     api.call("DELETE", "/v1/sales/two", json!({})).await.is("409 invalid_state");
 
@@ -88,6 +89,23 @@ async fn units_go_back_when_an_earlier_round_is_lowered_or_an_unused_one_is_dele
     api.call("PATCH", "/v1/sales/s", stock(4)).await.is("200");
     let all = [stocks(&api, "s").await, stocks(&api, "two").await, stocks(&api, "three").await];
     assert_eq!(all, [json!([1]), json!([0]), json!([3])]);
+
+    // Resuming the last round is enough for units to reach it again.
+    api.step(&first, "cancel", json!({})).await.is("200");
+    api.call("POST", "/v1/sales/three/resume", json!({})).await.is("200");
+    until("the last round's stock", json!([4]), async || stocks(&api, "three").await).await;
+}
+
+#[tokio::test]
+async fn the_round_of_a_paused_sale_gets_nothing_until_it_is_resumed() {
+    let (_cluster, api) = Cluster::start().await;
+    api.put_sale(json!({"ends_at": in_seconds(-1), "items": [{"sku": "A", "stock": 3}]})).await;
+    api.call("POST", "/v1/sales/s/pause", json!({})).await.is("200");
+    assert_eq!(api.call("PUT", "/v1/sales/two", json!({"follows": "s"})).await.is("201").body["status"], "paused");
+    assert_eq!(stocks(&api, "two").await, json!([0]));
+    api.call("DELETE", "/v1/sales/s", json!({})).await.is("409 invalid_state");
+    api.call("POST", "/v1/sales/two/resume", json!({})).await.is("200");
+    until("the round's stock", json!([3]), async || stocks(&api, "two").await).await;
 }
 
 #[tokio::test]
@@ -108,7 +126,7 @@ async fn a_round_is_not_sold_out_while_the_one_before_has_a_hold() {
 }
 
 #[tokio::test]
-async fn every_unit_sells_once_though_routers_and_leaders_die_while_units_are_carried() {
+async fn every_unit_reaches_the_round_once_though_routers_and_leaders_die_meanwhile() {
     let (mut cluster, api) = Cluster::start().await;
     api.open_sale(40).await;
     let holds = crowd(40, 10, async |n| api.buy_until_known(&n.to_string()).await.id()).await;

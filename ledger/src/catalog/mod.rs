@@ -99,7 +99,9 @@ impl Catalog {
         terms: &Terms,
         now: Millis,
     ) -> Option<Sale> {
-        if self.numbers.contains_key(id) {
+        let earlier = terms.settings.follows.as_ref().and_then(|id| self.sales.get(self.numbers.get(id)?));
+        let is_followed = |earlier: &Arc<Sale>| self.sales().any(|sale| sale.follows(earlier));
+        if self.numbers.contains_key(id) || earlier.is_some_and(is_followed) {
             return None;
         }
         let sale = Sale {
@@ -113,7 +115,8 @@ impl Catalog {
             version: 1,
             changed_at: now,
             revision: 0,
-            paused: false,
+            // The earlier sale may be from a backup, whose free units have been sold since.
+            paused: earlier.is_some_and(|earlier| earlier.paused),
             terms: terms.clone(),
             slots: Vec::new(),
         };

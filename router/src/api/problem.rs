@@ -174,9 +174,14 @@ impl From<Failure> for Problem {
             Failure::Invalid(invalid) => invalid.into(),
             Failure::Refused(refusal) => (*refusal).into(),
             Failure::StockInUse { sku, in_use } => {
-                let detail = format!(
-                    "{in_use} units of {sku:?} are held or sold, so it can't be removed, and its `stock` can't go below that"
-                );
+                let detail = match in_use {
+                    Some(units) => format!(
+                        "{units} units of {sku:?} are held or sold, so it can't be removed, and its `stock` can't go below that"
+                    ),
+                    None => {
+                        format!("too many units of {sku:?} are held or sold for that, in this sale or its later rounds")
+                    }
+                };
                 Self::new(Code::StockInUse, detail).about(sku)
             }
             Failure::HasOrders => Self::new(

@@ -15,7 +15,7 @@ import { now } from "../clock.js";
 /** A buyer who comes back later than this has moved on, and a page that ordered by itself would surprise them. */
 const RESUME_WITHIN_MS = 10 * 60_000;
 
-/** A request that got no answer can take effect for this long after it was sent. */
+/** A request that got no answer can take effect for this long after it reached a router. */
 const DOUBT_MS = 10_000;
 
 /**
@@ -48,7 +48,7 @@ export async function placeOrder(wish, { quantity, pass }, options) {
       return await createOrder(wish, { ...request, pass }, options.signal);
     } catch (error) {
       if (!(error instanceof Problem)) throw error;
-      if (error.code === "outcome_unknown" || error.code === "no_answer") doubtedUntil = sentAt + DOUBT_MS;
+      if (error.code === "outcome_unknown" || error.code === "no_answer") doubtedUntil = now() + DOUBT_MS;
       // A refusal is the last word only once no earlier copy can still get through.
       if (error.transient || sentAt >= doubtedUntil) throw error;
       await sleep(doubtedUntil - now(), options.signal);
