@@ -58,8 +58,8 @@ impl Act<'_> {
         if within(WATCH, is_busy).await.is_none() {
             return false;
         }
-        // Long enough for its peers to hear how far it is.
-        sleep(Duration::from_millis(300)).await;
+        // Long enough for both peers to hear how far it is. Two followers only ping each other, twice a second.
+        sleep(Duration::from_millis(1100)).await;
         self.stop_cleanly(server).await;
         true
     }
