@@ -1,4 +1,4 @@
-//! A fuzz target for each of Stockade's own parsers. None may panic, and what one reads must read back the same.
+//! Fuzz targets for Stockade's own parsers. None may panic, and what one reads must read back the same.
 
 mod stored;
 
