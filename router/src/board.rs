@@ -27,8 +27,8 @@ impl Router {
         }
     }
 
-    pub(crate) async fn post_notices(self: Arc<Self>, mut senders: Senders) {
-        let (router, mut lease_end) = (rand::random(), Instant::now());
+    pub(crate) async fn post_notices(self: Arc<Self>) {
+        let (router, mut lease_end, mut senders) = (rand::random(), Instant::now(), Senders::default());
         loop {
             let now = self.now();
             // Past the turn of the second, however the cluster's time is corrected meanwhile.

@@ -72,7 +72,6 @@ use crate::accounts::Hashers;
 use crate::directory::Directory;
 use crate::fleet::Fleet;
 use crate::remote::Remote;
-use crate::webhooks::Senders;
 
 const BUYERS_QUERIES_AT_ONCE: usize = 256;
 
@@ -105,7 +104,7 @@ impl Router {
         router.credentials.get_or_init(|| credentials);
         tasks.spawn(router.clone().follow_nodes());
         tasks.spawn(router.clone().publish_gauges());
-        tasks.spawn(router.clone().post_notices(Senders::new()?));
+        tasks.spawn(router.clone().post_notices());
         Ok(router)
     }
 

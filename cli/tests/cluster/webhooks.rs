@@ -8,7 +8,7 @@ use base64::prelude::BASE64_STANDARD as BASE64;
 use ring::hmac;
 use serde_json::{Value, json};
 
-use crate::harness::{Api, Cluster, crowd, in_seconds, order_of, until};
+use crate::harness::{Api, Cluster, Process, crowd, in_seconds, order_of, stockade, until};
 
 const KEY: &[u8] = b"twenty-four bytes of key";
 
@@ -146,4 +146,19 @@ async fn a_replay_begins_where_it_is_told_and_a_restored_webhook_waits_for_one()
     assert_eq!(new.operate(&restored, "webhook list").await["webhooks"][0]["stopped"], true);
     new.run(&restored, "webhook replay shop --all").succeeds();
     endpoint.gets("/shop", 2).await;
+}
+
+#[tokio::test]
+async fn a_router_sells_on_a_machine_without_certificates_and_its_webhook_says_what_it_lacks() {
+    let (cluster, endpoint) = (Cluster::running(1, 1), Endpoint::start().await);
+    let address = format!("{}:17301", cluster.host);
+    let mut router = stockade(cluster.folder.path(), &format!("router --cluster cluster --listen {address}"));
+    let _router = Process::start(router.env("SSL_CERT_FILE", "/dev/null"), cluster.path("router.log"));
+    let api = Api::new(format!("http://{address}"), Some(cluster.keys.admin.current.clone()));
+    until("the router's readiness", 200, async || api.get("/readyz").await.status).await;
+    api.open_sale(1).await;
+    endpoint.subscribe(&api, "shop", Value::Null).await;
+    api.buy("u").await.is("201");
+    let says_why = async || api.get("/v1/webhooks/shop").await.body["failure"].to_string().contains("certificates");
+    until("the failure", true, says_why).await;
 }

@@ -16,7 +16,7 @@ use metrics::{counter, gauge};
 use parking_lot::Mutex;
 use reqwest::header::CONTENT_TYPE;
 use reqwest::redirect::Policy;
-use tokio::sync::Notify;
+use tokio::sync::{Notify, OnceCell};
 use tokio::time::{Instant, sleep};
 use tokio_util::task::AbortOnDropHandle;
 
@@ -31,14 +31,15 @@ const MOST_WAITING: usize = 10_000;
 const TICK: Duration = Duration::from_millis(100);
 const SAVING_INTERVAL: Duration = Duration::from_secs(1);
 
+#[derive(Default)]
 pub struct Senders {
-    http: reqwest::Client,
     running: BTreeMap<Text, (Arc<Sender>, AbortOnDropHandle<()>)>,
 }
 
 struct Sender {
     router: Arc<Router>,
-    http: reqwest::Client,
+    /// Made on first use, since that takes the system's certificates, which a router needs for nothing else.
+    http: OnceCell<reqwest::Client>,
     id: Text,
     webhook: Webhook,
     secret: Secret,
@@ -47,13 +48,12 @@ struct Sender {
     failure: Mutex<Option<String>>,
 }
 
-impl Senders {
-    pub fn new() -> Result<Self> {
-        let agent = format!("stockade/{}", proto::version::VERSION);
-        let http = reqwest::Client::builder().timeout(PATIENCE).redirect(Policy::none()).user_agent(agent).build()?;
-        Ok(Self { http, running: BTreeMap::new() })
-    }
+async fn client() -> reqwest::Result<reqwest::Client> {
+    let agent = format!("stockade/{}", proto::version::VERSION);
+    reqwest::Client::builder().timeout(PATIENCE).redirect(Policy::none()).user_agent(agent).build()
+}
 
+impl Senders {
     pub fn failures(&self) -> BTreeMap<Text, String> {
         self.running.iter().filter_map(|(id, (sender, _))| Some((id.clone(), sender.failure.lock().clone()?))).collect()
     }
@@ -63,8 +63,8 @@ impl Senders {
         own.retain(|id, _| !self.running.contains_key(id));
         for (id, webhook) in own {
             let Some((cursor, secret)) = router.cursor_of(&webhook).zip(webhook.secret.parse().ok()) else { continue };
-            let (router, http, outbox) = (router.clone(), self.http.clone(), Mutex::new(Outbox::new(cursor)));
-            let (has_news, failure) = Default::default();
+            let (router, outbox) = (router.clone(), Mutex::new(Outbox::new(cursor)));
+            let (http, has_news, failure) = Default::default();
             let sender = Arc::new(Sender { router, http, id: id.clone(), webhook, secret, outbox, has_news, failure });
             self.running.insert(id, (sender.clone(), AbortOnDropHandle::new(tokio::spawn(sender.run()))));
         }
@@ -137,7 +137,8 @@ impl Sender {
 
     async fn post(&self, id: &str, body: Vec<u8>) -> Result<()> {
         let seconds = self.router.now() / 1000;
-        let request = self.http.post(&self.webhook.url).header(CONTENT_TYPE, "application/json");
+        let http = self.http.get_or_try_init(client).await?;
+        let request = http.post(&self.webhook.url).header(CONTENT_TYPE, "application/json");
         let request = request.header("webhook-id", id).header("webhook-timestamp", seconds);
         let request = request.header("webhook-signature", self.secret.sign(id, seconds, &body)).body(body);
         let mut response = request.send().await.map_err(reqwest::Error::without_url)?;
