@@ -143,7 +143,7 @@ impl Router {
     }
 
     async fn debt_of_next_round(&self, earlier: &Arc<Listing>, needed: &[Units], deadline: Instant) -> Option<Debt> {
-        let round = self.round_after(earlier).filter(|_| !needed.is_empty())?;
+        let round = (!needed.is_empty()).then(|| self.round_after(earlier))??;
         let items = needed.iter().map(|units| units.item).collect();
         let (view, mut units) = (self.view(earlier, items, deadline).await, Vec::new());
         for &Units { item, count } in needed {

@@ -12,7 +12,7 @@ use proto::query::ReadBuckets;
 use tokio::time::Instant;
 
 use crate::Router;
-use crate::api::{ItemIndex, Page};
+use crate::api::Page;
 use crate::directory::Listing;
 
 /// Half of the second that a page may be behind. The other half is for taking the view.
@@ -23,7 +23,8 @@ const OLDEST_SHOWN: Duration = Duration::from_millis(900);
 /// What is kept for a sale's page.
 #[derive(Default)]
 pub struct Shelf {
-    pub index: OnceLock<ItemIndex>,
+    /// Each item's SKU and name, for searches.
+    pub lowercase: OnceLock<Vec<[String; 2]>>,
     shown: Mutex<Option<Arc<Display>>>,
     is_renewing: AtomicBool,
     /// Held to take a view, so that one serves all who wait for it.

@@ -7,9 +7,8 @@ use local::{Postgres, within};
 use tokio::time::sleep;
 use tokio_postgres::Client;
 
-use super::STEADY_LOAD;
+use super::{STEADY_LOAD, filled};
 use crate::Bench;
-use crate::cluster::{AMPLE, Cluster};
 use crate::measure::median;
 use crate::peers::start_postgres;
 use crate::report::{Finding, table_head, thousands};
@@ -45,9 +44,7 @@ pub async fn run(bench: &Bench) -> Result<Vec<Finding>> {
     let (backlog, mut fed, mut copied, mut lags) = (bench.scaled(BACKLOG), Vec::new(), Vec::new(), Vec::new());
     for _ in 0..bench.rounds {
         let (postgres, client) = start_postgres(&["track_commit_timestamp=on"]).await?;
-        let mut cluster = Cluster::start(&bench.stockade, 3).await?;
-        cluster.open_sale(1, AMPLE).await?;
-        cluster.fill(0..backlog, drop).await?;
+        let mut cluster = filled(bench, backlog).await?;
         let start = SystemTime::now();
         cluster.start_router(&["--postgres", &postgres.url()])?;
         until_fed(&client, "stockade", backlog).await?;

@@ -1,9 +1,8 @@
-use std::path::PathBuf;
 use std::process::Command;
 
 use serde_json::json;
 
-use crate::harness::{Cluster, Output};
+use crate::harness::{Cluster, Output, fetched};
 
 const CONFIG: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/schemathesis.toml");
 
@@ -15,9 +14,7 @@ async fn schemathesis_finds_nothing_against_the_served_spec() {
     let order = api.order("key", &json!({"buyer": "u", "items": [{"sku": "phone-black"}]})).await.is("201").id();
     api.call("PUT", "/v1/webhooks/s", json!({"url": format!("{}/healthz", api.url)})).await.is("201");
 
-    let cache =
-        std::env::var_os("XDG_CACHE_HOME").map_or_else(|| std::env::home_dir().unwrap().join(".cache"), PathBuf::from);
-    let mut schemathesis = Command::new(cache.join("stockade/schemathesis/bin/schemathesis"));
+    let mut schemathesis = Command::new(fetched("schemathesis/bin/schemathesis"));
     schemathesis
         .args(["--config-file", CONFIG, "run", &format!("{}/openapi.json", api.url)])
         .current_dir(&cluster.folder);

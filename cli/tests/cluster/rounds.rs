@@ -11,6 +11,14 @@ async fn stocks(api: &Api, sale: &str) -> Value {
     audit["items"].as_array().unwrap().iter().map(|item| item["stock"].clone()).collect()
 }
 
+async fn winners_of_sixty(api: &Api, sale: &str) -> usize {
+    let buy = async |n: usize| {
+        let request = api.request("POST", &format!("/v1/sales/{sale}/orders")).header("Idempotency-Key", "key");
+        Api::insist(request.json(&order_of(&n.to_string()))).await
+    };
+    crowd(60, 20, buy).await.iter().filter(|answer| answer.is_order()).count()
+}
+
 #[tokio::test]
 async fn a_round_takes_over_what_is_left_and_no_file_puts_it_on_sale_twice() {
     let (mut cluster, api) = Cluster::start().await;
@@ -46,16 +54,7 @@ async fn a_round_takes_over_what_is_left_and_no_file_puts_it_on_sale_twice() {
     api.step(&orders[0], "cancel", json!({})).await.is("200");
     until("the last round's stock", json!([36]), async || stocks(&api, "three").await).await;
     assert_eq!([stocks(&api, "s").await, stocks(&api, "two").await], [json!([19, 0]), json!([0, 4])]);
-    let buy = async |n: usize| {
-        Api::insist(
-            other
-                .request("POST", "/v1/sales/three/orders")
-                .header("Idempotency-Key", "key")
-                .json(&order_of(&n.to_string())),
-        )
-        .await
-    };
-    assert_eq!(crowd(60, 20, buy).await.iter().filter(|answer| answer.is_order()).count(), 36);
+    assert_eq!(winners_of_sixty(&other, "three").await, 36);
     cluster.run(&api, "sale delete two").fails_saying("handed units on");
 }
 
@@ -144,10 +143,6 @@ async fn every_unit_reaches_the_round_once_though_routers_and_leaders_die_meanwh
         cluster.start_node(&leader);
     }
     until("the round's stock", json!([40]), async || stocks(&api, "two").await).await;
-    let buy = async |n: usize| {
-        let request = api.request("POST", "/v1/sales/two/orders").header("Idempotency-Key", "key");
-        Api::insist(request.json(&order_of(&n.to_string()))).await
-    };
-    assert_eq!(crowd(60, 20, buy).await.iter().filter(|answer| answer.is_order()).count(), 40);
+    assert_eq!(winners_of_sixty(&api, "two").await, 40);
     assert_eq!(stocks(&api, "s").await, json!([0]));
 }

@@ -27,7 +27,7 @@ use axum::response::{IntoResponse, Response};
 pub use cors::Origin;
 use futures_util::future::{BoxFuture, ready};
 pub use http::PRETEND_CHECKOUT;
-pub(crate) use http::{ItemIndex, Page, Time, event_message};
+pub(crate) use http::{Page, Time, event_message};
 use ipnet::IpNet;
 pub use server::{MAX_CONNECTIONS, TlsFiles, bind, serve_routes};
 pub use tokens::{Issuer, sign_token};

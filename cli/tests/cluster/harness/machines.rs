@@ -8,7 +8,7 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
-use super::{Process, own_host};
+use super::{Process, fetched, own_host};
 
 pub struct Machines {
     pub folder: TempDir,
@@ -48,9 +48,7 @@ impl Machines {
 
     /// With the binary under test and the tools that `scripts/setup` fetches on its PATH.
     pub fn program(&self, name: &str) -> Command {
-        let home = PathBuf::from(var_os("HOME").unwrap());
-        let tools =
-            var_os("XDG_CACHE_HOME").map_or(home.join(".cache"), PathBuf::from).join("stockade/deploy-tools/bin");
+        let tools = fetched("deploy-tools/bin");
         let (own, path) = (Path::new(env!("CARGO_BIN_EXE_stockade")).parent().unwrap(), var_os("PATH").unwrap());
         let path = join_paths([own.into(), tools, "/usr/sbin".into()].into_iter().chain(split_paths(&path))).unwrap();
         let mut command = Command::new(name);

@@ -4,7 +4,9 @@ mod jwt;
 mod machines;
 mod postgres;
 
+use std::env::var_os;
 use std::fmt::Debug;
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 pub use api::{Answer, Api, crowd, order_of, tally};
@@ -16,6 +18,12 @@ pub use postgres::Postgres;
 
 /// Far longer than anything takes. No test measures speed.
 const PATIENCE: Duration = Duration::from_secs(90);
+
+/// Where `scripts/setup` has put a tool.
+pub fn fetched(tool: &str) -> PathBuf {
+    let home = PathBuf::from(var_os("HOME").unwrap());
+    var_os("XDG_CACHE_HOME").map_or(home.join(".cache"), PathBuf::from).join("stockade").join(tool)
+}
 
 /// Waits until `look` gives what is expected.
 pub async fn until<T: PartialEq + Debug>(what: &str, expected: T, mut look: impl AsyncFnMut() -> T) {

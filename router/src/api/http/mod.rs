@@ -34,7 +34,6 @@ pub use json::Time;
 pub use page::Page;
 pub use routes::routes;
 use schemars::JsonSchema;
-pub use selection::ItemIndex;
 use serde::Serialize;
 pub use site::Site;
 

@@ -1,6 +1,5 @@
 //! Which of a sale's items to give. A crowd polls for one item or one page, so that must not cost a pass over them all.
 
-use foldhash::HashMap;
 use ledger::Text;
 use ledger::terms::Item;
 use schemars::JsonSchema;
@@ -30,24 +29,6 @@ pub struct Selected {
     pub places: Vec<usize>,
 }
 
-/// Made once for each revision of a sale.
-pub struct ItemIndex {
-    places: HashMap<Text, usize>,
-    lowercase: Vec<[String; 2]>,
-}
-
-impl ItemIndex {
-    fn of(items: &[Item]) -> Self {
-        Self {
-            places: items.iter().enumerate().map(|(at, item)| (item.sku.clone(), at)).collect(),
-            lowercase: items
-                .iter()
-                .map(|item| [&item.sku, item.name()].map(|text| text.to_lowercase().into()))
-                .collect(),
-        }
-    }
-}
-
 impl Selected {
     pub fn all(items: &[Item]) -> Self {
         Self { count: items.len(), places: (0..items.len()).collect() }
@@ -61,13 +42,14 @@ impl Selection {
 
     pub fn of(&self, listing: &Listing) -> Selected {
         let items = &listing.sale.terms.items;
-        let index = || listing.shelf.index.get_or_init(|| ItemIndex::of(items));
+        let place = |sku| Some(listing.sale.slots[listing.items.get(sku)?.index()].listed? as usize);
         let candidates = match &self.sku {
-            Some(sku) => index().places.get(sku).map_or(0..0, |&at| at..at + 1),
+            Some(sku) => place(sku).map_or(0..0, |at| at..at + 1),
             None => 0..items.len(),
         };
         let Some(search) = self.search.as_deref().map(str::to_lowercase) else { return self.page(candidates) };
-        let texts = &index().lowercase;
+        let lowercase = |item: &Item| [&item.sku, item.name()].map(|text| text.to_lowercase().into());
+        let texts = listing.shelf.lowercase.get_or_init(|| items.iter().map(lowercase).collect());
         let matches: Vec<_> = candidates.filter(|&at| texts[at].iter().any(|text| text.contains(&search))).collect();
         self.page(matches.into_iter())
     }

@@ -29,11 +29,11 @@ use tokio::time::{Instant, MissedTickBehavior, interval, timeout};
 use tokio_util::either::Either as Stream;
 use tokio_util::task::TaskTracker;
 
+use super::body::with_body;
+
 /// Marks an answer that takes long to send, whose connection is not idle meanwhile.
 #[derive(Clone)]
 pub struct Lasting;
-
-use super::body::with_body;
 
 const BACKLOG: u32 = 8192;
 pub const MAX_CONNECTIONS: usize = 65_536;
